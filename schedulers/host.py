@@ -17,7 +17,7 @@ from observers.protocol import Need
 from observers.timing import Timing
 
 if TYPE_CHECKING:
-    import random
+    from random import Random
 
     from asyncgen.runtime.deferrals import Deferrals
     from schedulers.engine import Engine
@@ -108,13 +108,15 @@ class Host(Protocol):
 
     target: Target
     strict: bool
-    random: random.Random
     panel: Panel
     timing: Timing
     engines: list[Engine]
     """The context's own, then those of schedulers that are being iterated by hand."""
     unused_schedulers: dict[object, None]
     deferrals: Deferrals
+
+    @property
+    def random(self) -> Random: ...
 
     @property
     def preparer(self) -> Preparer: ...

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import random
 from collections.abc import Iterable, Iterator
+from random import Random
 from types import TracebackType
 from typing import Self
 
@@ -57,7 +57,8 @@ class Context:
     ) -> None:
         self.target = find_target(target)
         self.strict = strict
-        self.reseed(_seed_from_environment(seed))
+        self._seed = _checked(seed)
+        self._override = os.environ.get(SEED_VARIABLE, "").strip()
         if not isinstance(observers, Iterable):
             raise AsyncgenError(f"observers is a list of observers, not {observers!r}")
         clock = Clock()
@@ -80,12 +81,24 @@ class Context:
         """Why nothing can be issued now."""
         self._failure: BaseException | None = None
 
+    @property
+    def seed(self) -> int:
+        """The seed in force. Raises AsyncgenError if that is a malformed ASYNCGEN_SEED."""
+        try:
+            return int(self._override) if self._override else self._seed
+        except ValueError:
+            raise AsyncgenError(
+                f"{SEED_VARIABLE} must be an integer, not {self._override!r}"
+            ) from None
+
+    @functools.cached_property
+    def random(self) -> Random:
+        return Random(self.seed)
+
     def reseed(self, seed: int) -> None:
         """Start the random numbers afresh from `seed`, whatever ASYNCGEN_SEED says."""
-        if not isinstance(seed, int):
-            raise AsyncgenError(f"a seed is an integer, not {seed!r}")
-        self.seed = seed
-        self.random = random.Random(seed)
+        self._seed, self._override = _checked(seed), ""
+        self.random = Random(seed)
 
     def vgpr(self, count: int = 1, *, align: int = 1, name: str = "") -> Value:
         """A value in `count` consecutive VGPRs, placed when it is first issued."""
@@ -267,9 +280,7 @@ def _one_instruction(instruction: Instruction) -> Instruction:
     return instruction
 
 
-def _seed_from_environment(given: int) -> int:
-    text = os.environ.get(SEED_VARIABLE, "").strip()
-    try:
-        return int(text) if text else given
-    except ValueError:
-        raise AsyncgenError(f"{SEED_VARIABLE} must be an integer, not {text!r}") from None
+def _checked(seed: int) -> int:
+    if not isinstance(seed, int):
+        raise AsyncgenError(f"a seed is an integer, not {seed!r}")
+    return seed

@@ -130,8 +130,11 @@ def test_seeds_and_names(ctx, monkeypatch):
     assert [ctx.unique("loop"), ctx.unique("loop")] == ["loop_0", "loop_1"]
     assert Context("gfx90a").unique("loop") == "loop_0"
     monkeypatch.setenv("ASYNCGEN_SEED", "x")
+    ctx = Context("gfx90a")
     with pytest.raises(AsyncgenError, match="ASYNCGEN_SEED"):
-        Context("gfx90a")
+        ctx.random.random()
+    ctx.reseed(3)
+    assert ctx.seed == 3
 
 
 def test_strictness_decides_on_unknown_opcodes(ctx):
