@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 from asyncgen.emulator.errors import EmulatorError
 from asyncgen.emulator.kernel import Kernel, number
 from asyncgen.emulator.memory import GlobalMemory
-from asyncgen.emulator.values import Array, poisoned
+from asyncgen.emulator.values import TYPES, Array, poisoned
+from asyncgen.isa.numbers import as_integer
 
 _ALIGNMENT = 16
 """Of the segment. Compilers count on it when they widen a load of the last arguments."""
@@ -41,7 +43,7 @@ def kernarg_segment(
         else:
             index, value = next(given)
             name = f"args[{index}]" + (f" ({entry['.name']})" if ".name" in entry else "")
-            data = _explicit(name, _kind(entry), length, value, memory)
+            data = _explicit(name, entry, length, value, memory)
         segment[offset : offset + length] = np.frombuffer(data, np.uint8)
     return segment
 
@@ -53,11 +55,21 @@ def _kind(entry: Any) -> str:
 
 
 def _describe(entry: dict[str, Any]) -> str:
-    what = "array" if _kind(entry) == "global_buffer" else f"{entry.get('.size')}-byte scalar"
+    scalar = _declared(entry) or f"{entry.get('.size')}-byte scalar"
+    what = "array" if _kind(entry) == "global_buffer" else scalar
     return f"{entry['.name']}: {what}" if ".name" in entry else what
 
 
-def _explicit(name: str, kind: str, size: int, value: object, memory: GlobalMemory) -> bytes:
+def _declared(entry: dict[str, Any]) -> str | None:
+    """The type of a scalar, if the metadata names it as a Kernel does. HIP's compiler does not."""
+    name = str(entry.get(".type_name"))
+    return name if name in TYPES and TYPES[name].itemsize == number(entry, ".size") else None
+
+
+def _explicit(
+    name: str, entry: dict[str, Any], size: int, value: object, memory: GlobalMemory
+) -> bytes:
+    kind, declared = _kind(entry), _declared(entry)
     found = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
     if kind == "global_buffer" and size == 8:
         if value is None:
@@ -67,7 +79,25 @@ def _explicit(name: str, kind: str, size: int, value: object, memory: GlobalMemo
         raise EmulatorError(f"{name} is a pointer, so it must be a NumPy array, not {found}")
     if kind != "by_value":
         raise EmulatorError(f"{name} is a {size}-byte {kind}, which the emulator lacks")
+    if declared:
+        return _typed(name, declared, value)
     if isinstance(value, np.generic) and value.nbytes == size:
         return value.tobytes()
     example = f", such as numpy.int{8 * size} or numpy.float{8 * size}" * (size in (2, 4, 8))
     raise EmulatorError(f"{name} must be a NumPy scalar of {size} bytes{example}, not {found}")
+
+
+def _typed(name: str, declared: str, value: object) -> bytes:
+    dtype, is_integer = TYPES[declared], declared[0] in "iu"
+    if isinstance(value, np.generic) and value.nbytes == dtype.itemsize:
+        # An unsigned integer may stand for the bits of any type.
+        if value.dtype.kind in ("iu" if is_integer else ("u", dtype.kind)):
+            return value.tobytes()
+    elif is_integer:
+        integer, limits = as_integer(value), np.iinfo(dtype)
+        if integer is not None and limits.min <= integer <= limits.max:
+            return np.array(integer, dtype).tobytes()
+    elif isinstance(value, numbers.Real):
+        with np.errstate(over="ignore"):
+            return np.array(float(value)).astype(dtype).tobytes()
+    raise EmulatorError(f"{name} is declared as {declared}, and so cannot be {value!r}")

@@ -22,6 +22,7 @@ from asyncgen.emulator.wave import EXEC, Settings, Wave
 
 Shape = tuple[int, ...]
 
+# The emulator judges what `asyncgen.kernel` writes, so it keeps limits of its own.
 _MOST_LANES = 1024
 _MOST_LDS = {"gfx950": 160 * 1024}
 _USUAL_MOST_LDS = 64 * 1024

@@ -35,8 +35,9 @@ def launch(
 
     `assembly` is text, a code object's bytes, or the path of either. `grid` counts workgroups and
     `block` the lanes of each, in up to three dimensions. `args` holds a NumPy array for each
-    pointer, which is updated in place, and a NumPy scalar for each other argument. `kernel` chooses
-    among several, and `dynamic_lds` adds bytes to the LDS that the descriptor asks for.
+    pointer, which is updated in place, and a NumPy scalar for each other argument; a Python number
+    will do where a `Kernel` has declared the type. `kernel` chooses among several, and
+    `dynamic_lds` adds bytes to the LDS that the descriptor asks for.
 
     Raises EmulatorError for a launch that does not suit the kernel, and with the line for what the
     kernel does wrong. Raises ReadError if the assembly cannot be read.

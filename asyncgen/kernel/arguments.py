@@ -10,6 +10,7 @@ from asyncgen import op
 from asyncgen.errors import AsyncgenError, InstructionError
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.registers import Register, reg
+from asyncgen.kernel.checks import check_identifier
 from asyncgen.kernel.resources import divide_up, round_up
 from asyncgen.kernel.scalars import SCALARS, find_scalar
 
@@ -59,10 +60,3 @@ def lay_out(types: Mapping[str, str]) -> dict[str, Argument]:
         offset = round_up(end, size)
         arguments[name], end = Argument(name, type, offset, size), offset + size
     return arguments
-
-
-def check_identifier(what: str, name: object) -> None:
-    if not isinstance(name, str) or not (name.isascii() and name.isidentifier()):
-        raise AsyncgenError(
-            f"{name!r} cannot name {what}; use letters, digits and _, and no digit first"
-        )

@@ -17,8 +17,8 @@ from asyncgen.ir.pseudo import label, lock, unlock
 from asyncgen.ir.registers import Register, reg
 from asyncgen.isa.numbers import as_integer
 from asyncgen.kernel.attribution import as_callers
+from asyncgen.kernel.checks import require_context, require_gfx9
 from asyncgen.kernel.copying import is_scalar
-from asyncgen.kernel.resources import require_gfx9
 from asyncgen.runtime.context import Context
 from schedulers.stream import Producer
 
@@ -34,6 +34,7 @@ def repeat(ctx: Context, count: int | Register, *body: Producer) -> AsyncIterato
 
     `count` is a number or an SGPR, which is read once, as a signed integer.
     """
+    require_context(ctx, "repeat")
     trips = _bound("count", count)
 
     async def counted() -> AsyncGenerator[Producer, None]:
@@ -57,6 +58,7 @@ def for_range(
     The bounds are signed 32-bit numbers or SGPRs. `stop` is read on every trip, and the index that
     ends the loop must fit in 32 bits too.
     """
+    require_context(ctx, "for_range")
     if not _is_scalar_of(index, 1):
         raise InstructionError(f"a loop's index is one SGPR, not {index!r}")
     first, limit, stride = _bound("start", start), _bound("stop", stop), as_integer(step)
@@ -103,6 +105,7 @@ def _for_range(
 
 def while_loop(ctx: Context, condition: Condition, *body: Producer) -> AsyncIterator[Producer]:
     """Run `body` while `condition` holds. It is tested before each trip, as by `if_scalar`."""
+    require_context(ctx, "while_loop")
     test = _scalar_test(ctx, condition)
 
     async def loop() -> AsyncGenerator[Producer, None]:
@@ -127,6 +130,7 @@ def if_scalar(
     `condition` is code that sets SCC, such as `op.s_cmp_lt_u32(i, n)`, or one or two SGPRs, which
     count as true unless they are zero.
     """
+    require_context(ctx, "if_scalar")
     test = _scalar_test(ctx, condition)
 
     async def branches() -> AsyncGenerator[Producer, None]:
@@ -153,7 +157,7 @@ def if_lanes(
     `condition` is code that sets VCC, such as `op.v_cmp_lt_u32("vcc", i, n)`, or a pair of SGPRs
     with a bit for each lane. A side that no lane takes is skipped, scalar instructions and all.
     """
-    require_gfx9(ctx.target, "if_lanes")
+    require_gfx9(ctx, "if_lanes")
     test: Producer
     if not isinstance(condition, Register):
         mask: Register = _VCC
@@ -229,7 +233,9 @@ def _bound(role: str, given: int | Register) -> int | Register:
         return given
     number = as_integer(given)
     if number is None or number not in _SIGNED:
+        is_wide = isinstance(given, Register) and given.width > 1
         raise InstructionError(
             f"a loop's {role} is a signed 32-bit integer or one SGPR, not {given!r}"
+            + ", which is several registers" * is_wide
         )
     return number

@@ -12,7 +12,7 @@ from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.registers import Fixed, Register
 from asyncgen.isa.numbers import INLINE_INTEGERS, as_integer, encode
 from asyncgen.kernel.attribution import as_callers
-from asyncgen.kernel.resources import require_gfx9
+from asyncgen.kernel.checks import require_gfx9
 from asyncgen.kernel.scalars import find_scalar
 from asyncgen.runtime.context import Context
 from asyncgen.runtime.values import Value
@@ -41,7 +41,7 @@ def copy(
     AGPRs to SGPRs takes the first active lane, and needs `uniform=True` to say that this is meant.
     Raises InstructionError if the two sides do not fit.
     """
-    require_gfx9(ctx.target, "copy")
+    require_gfx9(ctx, "copy")
     if not isinstance(destination, Register):
         raise InstructionError(f"a copy goes to a register, not {destination!r}")
     if type is not None and destination.width * 4 % find_scalar(type).size:

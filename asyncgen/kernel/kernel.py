@@ -12,20 +12,28 @@ from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.registers import Fixed, Register, numbered
 from asyncgen.isa.numbers import as_integer
 from asyncgen.kernel import packaging
-from asyncgen.kernel.arguments import SEGMENT, check_identifier, lay_out
+from asyncgen.kernel.arguments import SEGMENT, lay_out
+from asyncgen.kernel.checks import check_identifier, require_gfx9
 from asyncgen.kernel.lds import Lds, LdsBuffer
-from asyncgen.kernel.resources import LARGEST_BLOCK, Usage, measure, require_gfx9
+from asyncgen.kernel.resources import LARGEST_BLOCK, Usage, measure
 from asyncgen.runtime.context import Context
+from asyncgen.runtime.values import Value
 from schedulers.stream import Producer
 
 _ID_BITS = 10
 
 
+class UnknownArgumentError(AsyncgenError, KeyError):
+    """Also a KeyError, as from any mapping."""
+
+    __str__ = AsyncgenError.__str__  # KeyError would put the message in quotes.
+
+
 class Ids:
     """The registers that hold a position, as `x`, `y` and `z`."""
 
-    def __init__(self, registers: Fixed) -> None:
-        self.registers = registers
+    def __init__(self, name: str, registers: Fixed) -> None:
+        self._name, self.registers = name, registers
 
     def _along(self, axis: int) -> Fixed:
         if axis >= self.registers.width:
@@ -44,6 +52,20 @@ class Ids:
     def z(self) -> Fixed:
         return self._along(2)
 
+    def __repr__(self) -> str:
+        return f"<{self._name}, whose registers are {self._name}.x and so on>"
+
+
+class _Arguments(dict[str, Value]):
+    def __init__(self, kernel: str, values: Mapping[str, Value]) -> None:
+        super().__init__(values)
+        self._kernel = kernel
+
+    def __missing__(self, name: str) -> Value:
+        raise UnknownArgumentError(
+            f"{self._kernel} has no argument {name!r}; it has {', '.join(self) or 'none'}"
+        )
+
 
 class Kernel:
     """The one kernel of a context. Make it before issuing anything, then schedule `define(...)`.
@@ -61,7 +83,7 @@ class Kernel:
         *,
         block: int | Sequence[int] = 64,
     ) -> None:
-        require_gfx9(ctx.target, "Kernel")
+        require_gfx9(ctx, "Kernel")
         check_identifier("a kernel", name)
         self.ctx = ctx
         self.name = pseudo.check_symbol(name)
@@ -69,12 +91,13 @@ class Kernel:
         self._arguments = lay_out({} if args is None else args)
         if ctx.unique("@kernel") != "@kernel_0":
             raise AsyncgenError(f"a context holds one kernel; make another context for {name}")
-        self.workgroup_id = Ids(numbered("s", SEGMENT.width, 3))
+        self.workgroup_id = Ids("workgroup_id", numbered("s", SEGMENT.width, 3))
         """The workgroup's position in the grid, in SGPRs."""
-        self.lane_id = Ids(numbered("v", 0, len(self.block)))
+        self.lane_id = Ids("lane_id", numbered("v", 0, len(self.block)))
         """The lane's position in its workgroup, in VGPRs."""
         ctx.reserve(SEGMENT, self.workgroup_id.registers, self.lane_id.registers)
-        self.args = {a.name: ctx.sgpr(a.width, name=a.name) for a in self._arguments.values()}
+        values = {a.name: ctx.sgpr(a.width, name=a.name) for a in self._arguments.values()}
+        self.args: dict[str, Value] = _Arguments(name, values)
         """The SGPRs of each argument. One that is freed before the kernel starts is not loaded."""
         self._lds = Lds(ctx.target)
         self._usage: Usage | None = None
@@ -91,10 +114,7 @@ class Kernel:
 
     def load(self, name: str, into: Register) -> list[Instruction]:
         """Load an argument again, or late, so that it need not hold SGPRs all along."""
-        if name not in self._arguments:
-            raise AsyncgenError(
-                f"{self.name} has no argument {name!r}; it has {', '.join(self.args) or 'none'}"
-            )
+        self.args[name]  # Raises if there is none.
         return self._arguments[name].load(into)
 
     async def define(self, *body: Producer) -> AsyncIterator[Producer]:

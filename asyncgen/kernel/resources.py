@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from asyncgen.errors import AsyncgenError, RegisterError
+from asyncgen.errors import RegisterError
 from asyncgen.isa.targets import Target
 
 LARGEST_BLOCK = 1024
@@ -61,11 +61,6 @@ class Usage(NamedTuple):
     def accumulator_offset(self) -> int:
         """Where the AGPRs start in a unified file."""
         return _accumulator_offset(self.vgprs)
-
-
-def require_gfx9(target: Target, what: str) -> None:
-    if target.name not in COMPUTE_UNITS:
-        raise AsyncgenError(f"{what} is for {', '.join(COMPUTE_UNITS)}, and not for {target.name}")
 
 
 def measure(target: Target, registers: Mapping[str, int], lds: int, block: int) -> Usage:

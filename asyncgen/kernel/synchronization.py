@@ -8,7 +8,7 @@ from asyncgen import op
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.pseudo import pseudo
-from asyncgen.kernel.resources import require_gfx9
+from asyncgen.kernel.checks import require_gfx9
 from asyncgen.runtime.context import Context
 
 Scope = Literal["wavefront", "workgroup", "agent", "system"]
@@ -39,7 +39,7 @@ _CACHES = {
 
 def barrier(ctx: Context, comment: str = "") -> Instruction:
     """Wait for the workgroup's other waves. It orders LDS; for global memory, add fences."""
-    require_gfx9(ctx.target, "barrier")
+    require_gfx9(ctx, "barrier")
     return pseudo("s_barrier", comment=comment)  # Placed at the caller's line, for race reports.
 
 
@@ -49,7 +49,7 @@ def fence(ctx: Context, scope: Scope, order: Order = "acq_rel") -> tuple[Instruc
     A release goes before the store or barrier that tells another wave to go on, and an acquire
     after the load or barrier that tells this one.
     """
-    require_gfx9(ctx.target, "fence")
+    require_gfx9(ctx, "fence")
     for what, given, known in (("scope", scope, Scope), ("order", order, Order)):
         if given not in get_args(known):
             raise AsyncgenError(

@@ -12,6 +12,7 @@ from asyncgen import Context, generate
 from asyncgen.emulator import EmulatorError, launch
 from asyncgen.kernel import build
 from examples import build_many
+from examples.attention import attention
 from examples.gemm import gemm
 from examples.row_sums import row_sums
 from examples.softmax import softmax
@@ -57,7 +58,20 @@ def check_softmax(assembly, rng, columns=150):
     np.testing.assert_allclose(y, exact / exact.sum(axis=1, keepdims=True), rtol=1e-4, atol=1e-30)
 
 
+def check_attention(assembly, rng, queries=32, blocks=3):
+    # The spread makes the peak rise from block to block.
+    q, k, v = (
+        (spread * rng.standard_normal((rows, 64))).astype(np.float16)
+        for spread, rows in ((3, queries), (1, 16 * blocks), (1, 16 * blocks))
+    )
+    out = np.full((queries, 64), np.nan, np.float32)
+    launch(assembly, queries // 32, 64, [q, k, v, out, blocks])
+    weights = np.exp(q.astype(float) @ k.astype(float).T / 8)
+    np.testing.assert_allclose(out, weights @ v / weights.sum(axis=1, keepdims=True), atol=3e-3)
+
+
 CHECKS = {
+    attention: check_attention,
     softmax: check_softmax,
     vector_add: check_vector_add,
     row_sums: check_row_sums,
@@ -86,6 +100,8 @@ def test_every_schedule_gives_numpys_answer(example, target, scheduler, seed):
         (vector_add, (512,)),
         (softmax, (1,)),
         (softmax, (64,)),
+        (attention, (32, 1)),
+        (attention, (96, 7)),
         (row_sums, (0,)),
         (row_sums, (3,)),
         (row_sums, (256,)),
@@ -105,7 +121,7 @@ async def test_it_links_and_its_code_object_runs(example, target, tmp_path):
     await ctx.schedule(example(ctx))
     code_object = await build(ctx)
     entry = metadata(code_object, tmp_path)
-    block = "64" if example is softmax else "256"
+    block = "64" if example in (softmax, attention) else "256"
     assert (entry[".name"], entry[".max_flat_workgroup_size"]) == (example.__name__, block)
     assert [arg[".name"] for arg in entry[".args"]] == list(sys.modules[example.__module__].ARGS)
     CHECKS[example](code_object, np.random.default_rng(2))

@@ -11,7 +11,7 @@ from asyncgen import AsyncgenError, Context, op, reg
 from asyncgen.emulator import launch
 from asyncgen.errors import RegisterError
 from asyncgen.isa.targets import find_target
-from asyncgen.kernel import Kernel, build, copy
+from asyncgen.kernel import Kernel, build, copy, repeat
 from asyncgen.kernel.resources import measure
 from tests.kernel.helpers import llc, metadata, probe, results
 from tests.support import GFX9, code
@@ -211,3 +211,38 @@ async def test_scratch_is_refused_since_the_descriptor_asks_for_none():
     kernel = Kernel(ctx, "k")
     with pytest.raises(AsyncgenError, match="has no scratch"):
         await ctx.schedule(kernel.define(op.scratch_store_dword("off", reg("v0"), "off")))
+
+
+async def test_a_launch_converts_python_numbers_to_the_declared_types():
+    kernel = probe("gfx942", n="i16", x="f32", y="bf16", bits="f32")
+    seen = kernel.ctx.vgpr(4)
+    sgprs = list(kernel.args.values())[1:]
+    body = [copy(kernel.ctx, vgpr, sgpr) for vgpr, sgpr in zip(seen, sgprs, strict=True)]
+    found = await results(kernel, body, seen, -2, 3, 1.5, np.uint32(7))
+    assert found[:, 0].tolist() == [0xFFFFFFFE, 0x40400000, 0x3FC0, 7]
+
+
+@pytest.mark.parametrize(
+    ("type", "value"),
+    [("i32", np.float32(5)), ("f32", np.int32(1)), ("i32", 1.5), ("u8", 256), ("f32", "1")],
+)
+async def test_a_launch_refuses_what_does_not_suit_the_declared_type(type, value):
+    kernel = Kernel(Context("gfx942"), "k", {"x": type})
+    await kernel.ctx.schedule(kernel.define())
+    with pytest.raises(AsyncgenError, match=rf"args\[0\] \(x\) is declared as {type}"):
+        launch(kernel.ctx.output(), 1, 64, [value])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda k: k.args["X"], "^k has no argument 'X'; it has x, n$"),
+        (lambda k: k.ctx.emit(op.v_mov_b32(k.ctx.vgpr(), k.lane_id)), r"lane_id\.x"),
+        (lambda k: repeat(k.args["n"], op.s_nop(0)), "repeat takes the context first, not <n>"),
+        (lambda k: repeat(k.ctx, k.args["x"]), "not <x>, which is several registers"),
+        (lambda k: Kernel("k", {}), "Kernel takes the context first, not 'k'"),
+    ],
+)
+def test_a_newcomers_mistake_is_explained(mistake, message):
+    with pytest.raises(AsyncgenError, match=message):
+        mistake(Kernel(Context("gfx942"), "k", {"x": "f32*", "n": "i32"}))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from asyncgen.errors import AsyncgenError
+from asyncgen.errors import RegisterError
 from asyncgen.graph.data import WAVE_SIZE
 from asyncgen.graph.errors import ConfigurationError
 from asyncgen.graph.gemm.config import Gemm, Settings, divides, settle, spell
@@ -87,5 +87,5 @@ def _check_registers(gemm: Gemm, settings: Settings, tiling: Tiling) -> None:
             )
     try:
         measure(target, needed, 0, tiling.threads)
-    except AsyncgenError as error:
+    except RegisterError as error:
         raise ConfigurationError(str(error)) from None
