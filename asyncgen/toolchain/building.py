@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
@@ -10,7 +11,7 @@ from asyncgen.errors import ToolchainError
 from asyncgen.ir.source import Source
 from asyncgen.isa.targets import Target, find_target
 from asyncgen.toolchain.diagnostics import Complaint, first_complaint
-from asyncgen.toolchain.finding import Command, Installation, find_async
+from asyncgen.toolchain.finding import Command, Installation, Tool, find
 
 Sources: TypeAlias = Callable[[int], Source | None]
 """Given the number of a line of assembly, from 1, where that line was produced."""
@@ -22,7 +23,7 @@ async def assemble(text: str, target: str | Target, *, sources: Sources | None =
     Raises ToolchainError if no LLVM knows the target, or if the assembler refuses a line.
     """
     gpu = find_target(target)
-    return await _assemble(await find_async("assembler", gpu), text, gpu, sources)
+    return await _assemble(await _find("assembler", gpu), text, gpu, sources)
 
 
 async def build(text: str, target: str | Target, *, sources: Sources | None = None) -> bytes:
@@ -31,12 +32,19 @@ async def build(text: str, target: str | Target, *, sources: Sources | None = No
     Raises ToolchainError as `assemble` does, or if the linker fails.
     """
     gpu = find_target(target)
-    llvm = await find_async("ld.lld", gpu)
+    llvm = await _find("ld.lld", gpu)
     code = await _assemble(llvm, text, gpu, sources)
     result = await _convert((*llvm.tools["ld.lld"], "-shared", "--no-undefined"), code)
     if isinstance(result, Complaint):
         raise ToolchainError(f"the linker failed: {result.message}")
     return result
+
+
+async def _find(tool: Tool, target: Target) -> Installation:
+    import anyio.to_thread
+
+    # A probe that is abandoned still ends by itself, and leaves no file.
+    return await anyio.to_thread.run_sync(find, tool, target, abandon_on_cancel=True)
 
 
 async def _assemble(
@@ -59,9 +67,7 @@ async def _assemble(
 
 async def _convert(command: Command, data: bytes) -> bytes | Complaint:
     """Run a tool from one file to another. If cancelled, anyio kills it and waits for its end."""
-    import tempfile
-
-    import anyio
+    import anyio  # The reader uses this package too, and starts sooner without it.
 
     with tempfile.TemporaryDirectory(prefix="asyncgen-") as folder:
         given, made = Path(folder, "input"), Path(folder, "output")

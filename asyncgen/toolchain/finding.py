@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import os
 import re
@@ -12,6 +13,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from asyncgen.errors import ToolchainError
 from asyncgen.isa.targets import Target
+from asyncgen.toolchain.bounded import run_bounded
 
 TRIPLE = "amdgcn-amd-amdhsa"
 Command: TypeAlias = tuple[str, ...]
@@ -19,7 +21,7 @@ Tool: TypeAlias = Literal["assembler", "ld.lld", "llvm-objdump", "llvm-readelf"]
 
 _PROBE = Path(__file__).with_name("probe.s")
 _ASSEMBLER = re.compile(r"(?:llvm-mc|clang)(?:-(\d+))?(?:\.exe)?")
-_knows_target: dict[Command, bool] = {}
+_PROBE_BYTES = 1 << 20
 
 
 class Installation(NamedTuple):
@@ -45,36 +47,20 @@ class Installation(NamedTuple):
 
 def find(tool: Tool, target: Target) -> Installation:
     """The first LLVM that has `tool` and knows `target`. Raises ToolchainError if none does."""
-    import subprocess
-
-    for installation in _having(tool):
-        probe = installation.probe(target)
-        if probe not in _knows_target:
-            try:
-                result = subprocess.run(probe, capture_output=True, check=False)
-            except OSError:
-                continue
-            _knows_target[probe] = not (result.returncode or result.stderr)
-        if _knows_target[probe]:
+    for installation in _installations():
+        has_tools = {"assembler", tool} <= installation.tools.keys()
+        if has_tools and _succeeds(installation.probe(target)):
             return installation
     raise _missing(tool, target)
 
 
-async def find_async(tool: Tool, target: Target) -> Installation:
-    """As `find`, without blocking the event loop."""
-    import anyio
-
-    for installation in _having(tool):
-        probe = installation.probe(target)
-        if probe not in _knows_target:
-            try:
-                result = await anyio.run_process(probe, check=False)
-            except OSError:
-                continue
-            _knows_target[probe] = not (result.returncode or result.stderr)
-        if _knows_target[probe]:
-            return installation
-    raise _missing(tool, target)
+@functools.cache
+def _succeeds(probe: Command) -> bool:
+    try:
+        outcome = run_bounded(probe, _PROBE_BYTES)
+    except OSError:
+        return False
+    return not (outcome.status or outcome.stderr)
 
 
 def _missing(tool: Tool, target: Target) -> ToolchainError:
@@ -87,10 +73,6 @@ def _missing(tool: Tool, target: Target) -> ToolchainError:
     if tool in ("assembler", "ld.lld"):
         advice = f"run `pip install 'asyncgen[llvm]'`, or {advice}"
     return ToolchainError(f"found no {wanted}; {advice}")
-
-
-def _having(tool: Tool) -> Iterator[Installation]:
-    return (each for each in _installations() if {"assembler", tool} <= each.tools.keys())
 
 
 def _installations() -> Iterator[Installation]:
