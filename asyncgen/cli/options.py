@@ -15,6 +15,9 @@ from asyncgen.errors import AsyncgenError
 if TYPE_CHECKING:
     from asyncgen.asm.listing import Listing
 
+FAILED, INVALID = 1, 2
+"""Exit statuses: a missing nop or wait, or a failed verification; a job that cannot be done."""
+
 _OBJECT_SUFFIXES = (".hsaco", ".co")
 
 Files = Annotated[
@@ -33,6 +36,9 @@ Output = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int | None, typer.Option(help="Overrides ASYNCGEN_SEED.")]
+# Spelled out, since importing the schedulers for their names would slow every command.
+SCHEDULER = typer.Option(help="sequential, round-robin, random, cooperative or priority.")
+COST = typer.Option(help="uniform, min-nops, waitcnt-nops or linear-weighted.")
 
 
 def _standard(stream: TextIO | None, name: str) -> BinaryIO:
@@ -83,6 +89,14 @@ def write_program(text: bytes | str, target: str, output: Path | None) -> None:
 
 def write_json(result: object, output: Path | None) -> None:
     write(json.dumps(result, indent=2) + "\n", output)
+
+
+def complain(error: Exception) -> None:
+    if isinstance(error, OSError) and error.strerror:
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    else:
+        message = str(error)
+    print(f"asyncgen: {message}", file=sys.stderr)
 
 
 def dimensions(option: str, text: str | None, form: str) -> Any:

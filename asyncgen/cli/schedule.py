@@ -1,0 +1,59 @@
+"""`asyncgen schedule`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from asyncgen.cli.options import (
+    COST,
+    SCHEDULER,
+    Arch,
+    Files,
+    Include,
+    Output,
+    Seed,
+    read,
+    write_program,
+)
+from asyncgen.errors import AsyncgenError
+
+
+def schedule(
+    files: Files,
+    scheduler: Annotated[str, SCHEDULER] = "priority",
+    cost: Annotated[str, COST] = "min-nops",
+    seed: Seed = None,
+    arch: Arch = None,
+    include: Include = None,
+    output: Output = None,
+) -> None:
+    """Interleave files as streams, with the nops and waits that they need.
+
+    With one file, add what is missing and move nothing. With -o k.hsaco, assemble and link.
+    """
+    from asyncgen.asm.repair import repair
+    from schedulers.policies import scheduler_maker
+
+    make = scheduler_maker(scheduler, cost)
+    listings = [read(file, arch, include) for file in files]
+    target = listings[0].target
+    for listing in listings:
+        if listing.target != target:
+            raise AsyncgenError(
+                f"{files[0]} is for {target.id}, {listing.name} for {listing.target.id}"
+            )
+    text: bytes | str
+    if len(listings) == 1:
+        text = repair(listings[0])
+    else:
+        import trio
+
+        from asyncgen.asm.interleave import interleave
+        from asyncgen.runtime.context import Context
+
+        ctx = Context(target)
+        if seed is not None:
+            ctx.reseed(seed)
+        trio.run(interleave, ctx, listings, make)
+        text = ctx.output()
+    write_program(text, target.id, output)
