@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from asyncgen.errors import RaceError
 from asyncgen.ir.instruction import Instruction, cite
-from schedulers.stream import SETTLED, Stream
+from schedulers.strands import SETTLED, Before, includes, joined
+from schedulers.stream import Stream
 
 
 class Posts:
@@ -12,42 +13,51 @@ class Posts:
 
     def __init__(self, strict: bool) -> None:
         self._strict = strict
-        self._before: list[int] = []
-        """For each post, the strands before it and all earlier posts."""
-        self._overtakers: list[tuple[int, int, Instruction]] = []
+        self.count = 0
+        self._before: list[Before] = []
+        """For each post that has not settled, the strands before it and all earlier posts."""
+        self._overtakers: list[tuple[int, Before, Instruction]] = []
         """Posts that an earlier one does not precede: their index, strands and instruction."""
         self._awaited: tuple[int, Instruction] | None = None
         """The largest count waited for."""
 
-    def __len__(self) -> int:
-        return len(self._before)
-
     def post(self, stream: Stream) -> None:
-        earlier = self._before[-1] if self._before else 0
-        if self._strict and earlier & stream.before != earlier:
-            self._overtakers.append((len(self), stream.before, stream.instruction))
-            if self._awaited:
-                self._check(*self._awaited, self._overtakers[-1:])
-        self._before.append(earlier | stream.before)
+        earlier, before = self._through(self.count), stream.before
+        if not includes(before, earlier):
+            if self._strict:
+                self._overtakers.append((self.count, before, stream.instruction))
+                if self._awaited:
+                    self._check(*self._awaited, self._overtakers[-1:])
+            before = joined(before, earlier)
+        if before is not SETTLED:
+            self._before.append(before)
+        self.count += 1
 
-    def wait(self, stream: Stream, count: int) -> int:
+    def wait(self, stream: Stream, count: int) -> Before:
         """The strands that the stream now comes after."""
-        if self._overtakers and count < len(self):
+        if self._overtakers and count < self.count:
             self._check(count, stream.instruction, self._overtakers)
         if not self._awaited or count > self._awaited[0]:
             self._awaited = (count, stream.instruction)
-        return self._before[count - 1]
+        return self._through(count)
 
     def settle(self) -> None:
-        self._before = [SETTLED] * len(self)
+        self._before.clear()
         self._overtakers.clear()
 
+    def _through(self, count: int) -> Before:
+        """The strands before the first `count` posts."""
+        later = self.count - count
+        return self._before[~later] if later < len(self._before) else SETTLED
+
     def _check(
-        self, count: int, wait: Instruction, posts: list[tuple[int, int, Instruction]]
+        self, count: int, wait: Instruction, posts: list[tuple[int, Before, Instruction]]
     ) -> None:
-        needed = self._before[count - 1]
-        for index, before, post in posts:
-            if index >= count and needed & before != needed:
+        needed = self._through(count)
+        for index, before, post in reversed(posts):
+            if index < count:
+                break
+            if not includes(before, needed):
                 raise RaceError(
                     f"race: {cite(post)} may or may not be among the posts that {cite(wait)} "
                     "counts; wait for them all, or give each stream a signal of its own"

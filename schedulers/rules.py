@@ -18,6 +18,7 @@ from schedulers.host import Host, Outlet
 from schedulers.locks import GUARDED, LockTable
 from schedulers.posts import Posts
 from schedulers.races import Races
+from schedulers.strands import joined
 from schedulers.stream import Stream
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Rules:
         self._readers: dict[Stream, int] = {}
         """The streams whose waiting instruction reads a flag of their own, and which."""
         self._posts = defaultdict[Signal, Posts](lambda: Posts(host.strict))
+        self._unsettled: set[Posts] = set()
         self.ended_by: Stream | None = None
         """The stream whose s_endpgm nothing has made up for with a label."""
         self._in_code = True
@@ -65,7 +67,7 @@ class Rules:
             return lambda: "registers"
         if effects.form.name == pseudo.AWAIT:
             signal, count = effects.operands
-            posts = len(self._posts[signal])
+            posts = self._posts[signal].count
             if posts < count:
                 return lambda: f"post {count} of {signal}, which has had {posts}"
         taking, writes = any(effects.locks), effects.writes & masks.FLAGS
@@ -186,19 +188,21 @@ class Rules:
         elif name == pseudo.DIRECTIVE:
             self._in_code = pseudo.in_code_after(operands[0], self._in_code)
         elif name == pseudo.POST:
-            self._posts[operands[0]].post(stream)
+            posts = self._posts[operands[0]]
+            posts.post(stream)
+            self._unsettled.add(posts)
             self.races.new_strand(stream, stream.before)
         elif name == pseudo.AWAIT and operands[1] > 0:
             posted = self._posts[operands[0]].wait(stream, operands[1])
-            self.races.new_strand(stream, stream.before | posted)
+            self.races.new_strand(stream, joined(stream.before, posted))
 
     def settle(self) -> None:
         """No streams run side by side any more."""
         self.races.settle()
         for flag in self._flags:
             flag.settle()
-        for posts in self._posts.values():
-            posts.settle()
+        while self._unsettled:
+            self._unsettled.pop().settle()
 
 
 def _leaves(form: Form) -> bool:

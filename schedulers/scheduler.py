@@ -10,6 +10,7 @@ from asyncgen.errors import AsyncgenError
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.locks import Lock
 from schedulers.host import Host
+from schedulers.strands import NOTHING
 from schedulers.stream import Producer, Stream
 
 if TYPE_CHECKING:
@@ -40,9 +41,9 @@ class Scheduler(abc.ABC):
         self.owner: Stream | None = None
         """The stream that it runs in."""
         self.finished = False
-        self.before = 0
-        """The strands of its streams that have ended; see races.py."""
-        self.adders = (-1, 0)
+        self.before: dict[int, int] = {}
+        """The strands before it, and those of its streams that have ended; see strands.py."""
+        self.adders = (-1, NOTHING)
         """The episode and strands of the stream that last added to it."""
         self._by_hand: ByHand | None = None
 

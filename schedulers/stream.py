@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from asyncgen.ir.instruction import Instruction
 from observers.protocol import Need
 from schedulers.host import NO_STEP
+from schedulers.strands import SETTLED, SETTLED_STRAND
 
 if TYPE_CHECKING:
     from schedulers.engine import Engine
@@ -15,9 +16,6 @@ if TYPE_CHECKING:
 
 Producer: TypeAlias = "Instruction | Iterable[Producer] | AsyncIterable[Producer]"
 """What a scheduler takes, and what a stream may yield."""
-
-SETTLED = 0b11
-"""The strands that stand for all that happened before streams began to run side by side."""
 
 
 class Stream:
@@ -89,8 +87,8 @@ class Stream:
 
         While the two differ, even a plain step takes the careful path.
         """
-        # See races.py.
-        self.strand, self.before = 0, SETTLED
+        # See strands.py and races.py.
+        self.strand, self.before = SETTLED_STRAND, SETTLED
         self.unread = self.unwritten = 0
 
     def can_go(self) -> bool:

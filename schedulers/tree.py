@@ -11,6 +11,7 @@ from schedulers.host import NO_STEP
 from schedulers.rules import Rules
 from schedulers.scheduler import Scheduler
 from schedulers.sources import open_source
+from schedulers.strands import NOTHING, Before, absorb, joined
 from schedulers.stream import Stream
 
 if TYPE_CHECKING:
@@ -35,11 +36,12 @@ class Tree:
         self.to_resume = deque[Stream]()
         """Streams whose producers must run before the next choice, the next one last."""
         self._side_by_side = 0
-        self._added_after: dict[Stream, tuple[int, int]] = {}
+        self._added_after: dict[Stream, tuple[int, Before]] = {}
         """For those added to a Sequential, the episode and strands of their adder."""
 
     def refocus(self) -> None:
-        self._descend(self._rules.locks.only_runner() or self.root)
+        if self._side_by_side:  # Otherwise it is on the only leaf, whoever holds a lock.
+            self._descend(self._rules.locks.only_runner() or self.root)
 
     def _descend(self, stream: Stream) -> None:
         while stream.group and len(stream.group.streams) == 1:
@@ -57,7 +59,7 @@ class Tree:
         group.owner, stream.group = stream, group
         stream.step, stream.floor, stream.turn = NO_STEP, 0, -1
         del self.leaves[stream]
-        group.before = stream.before
+        group.before = dict(stream.before)
         if group.concurrent:
             self._side_by_side += 1
             self._races.active = True
@@ -69,12 +71,13 @@ class Tree:
         adder, races = self.running, self._races
         if not group.concurrent:
             episode, earlier = group.adders
-            races.check_adding(adder, earlier if episode == races.episode else 0)
+            races.check_adding(adder, earlier if episode == races.episode else NOTHING)
             group.adders = self._added_after[stream] = (races.episode, adder.before)
             races.new_strand(adder, adder.before)
             return
-        self._start(group.unstarted.pop(), group, group.owner.before | adder.before)
+        before = joined(group.owner.before, adder.before)
         races.new_strand(adder, adder.before)
+        self._start(group.unstarted.pop(), group, before)
         self.to_resume.appendleft(stream)
         self.refocus()
 
@@ -88,8 +91,8 @@ class Tree:
                 # Among the streams of a free scheduler, which one has the turn is not fixed.
                 if settled and group.previous is not leaf:
                     previous, group.previous = group.previous, leaf
-                    before = (previous.before if previous else 0) | group.before
-                    self._races.new_strand(leaf, leaf.before | before)
+                    before = absorb({**group.before}, previous.before if previous else NOTHING)
+                    self._races.new_strand(leaf, absorb(before, leaf.before))
                     if previous and not previous.ended and not previous.group:
                         self._races.new_strand(previous, previous.before)
             elif group.concurrent:
@@ -111,8 +114,8 @@ class Tree:
         last = group.last
         if last and last.ended and last.position > stream.position:
             last.position -= 1
-        group.before |= stream.before
-        stream.before = 0
+        absorb(group.before, stream.before)
+        stream.before = NOTHING
         if self.focus is stream:
             self.focus = outer
         self._continue(outer, group)
@@ -135,11 +138,13 @@ class Tree:
         if self.focus is owner:
             self._descend(owner)
 
-    def _start(self, stream: Stream, group: Scheduler, before: int) -> None:
+    def _start(self, stream: Stream, group: Scheduler, before: Before) -> None:
         stream.engine, stream.outer, stream.position = self._engine, group.owner, len(group.streams)
         stream.placed = group.ordered or bool(group.owner and group.owner.placed)
         group.streams.append(stream)
         self.leaves[stream] = None
-        episode, added_after = self._added_after.pop(stream, (-1, 0))
-        self._races.new_strand(stream, before | added_after * (episode == self._races.episode))
+        episode, added_after = self._added_after.pop(stream, (-1, NOTHING))
+        if episode == self._races.episode:
+            before = joined(before, added_after)
+        self._races.new_strand(stream, before)
         open_source(stream, stream.producer)
