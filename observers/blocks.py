@@ -11,6 +11,8 @@ from asyncgen.ir.effects import Effects
 from asyncgen.isa.form import Form
 from observers.memo import Memo
 
+_ENDS_BLOCK = Memo[Form, bool](lambda form: not form.traits.isdisjoint(("branch", "jump", "end")))
+
 
 class Block(NamedTuple):
     """The instructions from `start` up to `stop`."""
@@ -27,26 +29,21 @@ def branch_target(branch: Effects) -> str:
     return str(branch.operands[roles.index("target")]) if "target" in roles else ""
 
 
-def _ends_block(form: Form) -> bool:
-    return not form.traits.isdisjoint(("branch", "jump", "end"))
-
-
 def falls_through(form: Form) -> bool:
-    return "conditional" in form.traits or not _ends_block(form)
+    return "conditional" in form.traits or not _ENDS_BLOCK[form]
 
 
 def find_blocks(code: Sequence[Effects]) -> list[Block]:
     """Split code after each branch, and at each place that a branch names."""
-    ends = Memo(_ends_block)
     starts = {0}
     labels: dict[str, list[int]] = {}
     targets: dict[int, str] = {}
     gap = 0  # Labels with nothing between them are one place.
     for index, effects in enumerate(code):
         form = effects.form
-        if effects.wait_states or effects.tokens or ends[form]:
+        if effects.wait_states or effects.tokens or _ENDS_BLOCK[form]:
             gap = index + 1
-        if ends[form]:
+        if _ENDS_BLOCK[form]:
             starts.add(index + 1)
             if "branch" in form.traits:
                 targets[index] = branch_target(effects)

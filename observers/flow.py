@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from asyncgen.ir.effects import Effects
@@ -15,6 +15,8 @@ from observers.panel import Panel, States
 from observers.protocol import Need
 
 Meets = Callable[[Need, Instruction], bool]
+PIECE = 256
+"""How many instructions a long job deals with between pauses."""
 
 
 class Lack(NamedTuple):
@@ -41,34 +43,13 @@ def follow(
     blocks = find_blocks(code) if blocks is None else blocks
     walk = Walk(panel, code, instructions, blocks, meets)
     walk.run(entry)
-    lacks: dict[int, Lack] = {}
-    for found in walk.lacks:
-        for index, lack in found.items():
-            if index in lacks:  # Blocks may be copies of one another.
-                lack = lack._replace(needs=[*lacks[index].needs, *lack.needs])
-            lacks[index] = lack
-    if meets is None:
-        _add_join_margins(panel, code, blocks, walk.entries, entry, lacks)
-    return lacks
+    return walk.findings(entry)
 
 
-def _add_join_margins(
-    panel: Panel,
-    code: Sequence[Effects],
-    blocks: Sequence[Block],
-    entries: Mapping[int, States],
-    start: States,
-    lacks: dict[int, Lack],
-) -> None:
-    padding = [0] * len(code)
-    for index, lack in lacks.items():
-        padding[index] = sum(effects.wait_states for effects, _, _ in lack.pads)
-    for place, observer in enumerate(panel.flow_observers):
-        if isinstance(observer, Hazards):
-            states = [entries[number][place] for number in range(len(blocks))]
-            for index, need in observer.margins(code, blocks, states, start[place], padding):
-                needs, pads = lacks.get(index, ((), ()))
-                lacks[index] = Lack([*needs, need], [*pads, *panel.padder.meet([need])])
+def finish(pieces: Iterable[None]) -> None:
+    """Do at once a job that comes in pieces."""
+    for _ in pieces:
+        pass
 
 
 class Walk:
@@ -91,21 +72,59 @@ class Walk:
         self.lacks: list[dict[int, Lack]] = [{} for _ in blocks]
 
     def run(self, entry: States) -> None:
+        finish(self.running(entry))
+
+    def running(self, entry: States) -> Iterator[None]:
         self.entries[0] = entry
         for root in range(len(self._blocks)):
             if not root or root not in self.entries:
                 self.entries.setdefault(root, self._panel.idle)
-                self._settle(root)
+                yield from self._settle(root)
         self._panel.restore(self.entries.get(len(self._blocks), self._panel.idle))
 
-    def _settle(self, root: int) -> None:
+    def findings(self, entry: States) -> dict[int, Lack]:
+        """Once it has run from `entry`, what each instruction needs, by its index."""
+        lacks: dict[int, Lack] = {}
+        for found in self.lacks:
+            for index, lack in found.items():
+                if index in lacks:  # Blocks may be copies of one another.
+                    lack = lack._replace(needs=[*lacks[index].needs, *lack.needs])
+                lacks[index] = lack
+        if self._meets is None:
+            self._add_join_margins(entry, lacks)
+        return lacks
+
+    def _add_join_margins(self, start: States, lacks: dict[int, Lack]) -> None:
+        panel, code, blocks = self._panel, self._code, self._blocks
+        padding = [0] * len(code)
+        for index, lack in lacks.items():
+            padding[index] = sum(effects.wait_states for effects, _, _ in lack.pads)
+        for place, observer in enumerate(panel.flow_observers):
+            if isinstance(observer, Hazards):
+                states = [self.entries[number][place] for number in range(len(blocks))]
+                for index, need in observer.margins(code, blocks, states, start[place], padding):
+                    needs, pads = lacks.get(index, ((), ()))
+                    lacks[index] = Lack([*needs, need], [*pads, *panel.padder.meet([need])])
+
+    def _settle(self, root: int) -> Iterator[None]:
         # Earliest first, so that a loop settles before the code after it is looked at.
         queue, queued = [root], {root, len(self._blocks)}
+        visited = 0
         while queue:
             number = heapq.heappop(queue)
             queued.remove(number)
-            state = self._visit(number)
-            for successor in self._blocks[number].successors:
+            block = self._blocks[number]
+            self._panel.restore(self.entries[number])
+            lacks = self.lacks[number] = {}
+            for start in range(block.start, block.stop, PIECE):
+                piece = range(start, min(start + PIECE, block.stop))
+                self._visit(piece, lacks)
+                visited += len(piece)
+                if visited >= PIECE:
+                    visited = 0
+                    yield
+            state = self._panel.save()
+            for successor in block.successors:
                 known = self.entries.get(successor)
                 merged = state if known is None else self._panel.merge(known, state)
                 if merged != known:
@@ -114,12 +133,10 @@ class Walk:
                         heapq.heappush(queue, successor)
                         queued.add(successor)
 
-    def _visit(self, number: int) -> States:
-        panel, meets, block = self._panel, self._meets, self._blocks[number]
+    def _visit(self, piece: range, lacks: dict[int, Lack]) -> None:
+        panel, meets = self._panel, self._meets
         routes, clock = panel.routes, panel.clock
-        panel.restore(self.entries[number])
-        lacks = self.lacks[number] = {}
-        for index in range(block.start, block.stop):
+        for index in piece:
             effects, instruction = self._code[index], self._instructions[index]
             route = routes[effects.form]
             if route.peek and (needs := route.peek(effects)):
@@ -128,4 +145,3 @@ class Walk:
             clock.now += effects.wait_states
             if route.observe:
                 route.observe(effects, instruction)
-        return panel.save()

@@ -8,7 +8,7 @@ from typing import Any
 
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir.annotations import with_comment
-from asyncgen.ir.binding import Binder
+from asyncgen.ir.binding import binder_for
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction, spelled
 from asyncgen.isa.targets import Target
@@ -41,7 +41,7 @@ class Padder:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self.binder = Binder(target)
+        self.binder = binder_for(target)
         self._waits = Memo(self._make_waits)
         self._alu_waits = Memo[frozenset[str], _Made](
             lambda fields: self._make("s_wait_alu", (), dict.fromkeys(sorted(fields), 0))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from asyncgen.ir.instruction import Instruction
 from observers.protocol import Need
@@ -19,8 +19,9 @@ class _Relay:
 
     def __init__(self) -> None:
         self.chosen = deque[Instruction]()
+        self.backlog: Iterator[None] | None = None
 
-    def commit(self, step: Step, instruction: Instruction) -> None:
+    def commit(self, step: Step, instruction: Instruction, every_lane: bool) -> None:
         pass
 
     def issue(self, step: Step, instruction: Instruction, needs: Sequence[Need] | None) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from schedulers.scheduler import Scheduler
 from schedulers.sources import Items
@@ -48,7 +48,9 @@ def _innermost_first(roots: tuple[object, ...]) -> Iterator[object]:
             node.ctx.unused_schedulers.pop(node, None)
             stack += reversed(node.members)
         elif isinstance(node, Items):
-            stack += reversed(list(node.rest)) if node.is_collection else [node.rest]
+            stack += (
+                reversed(list(node.rest)) if isinstance(node.items, Collection) else [node.rest]
+            )
         elif isinstance(node, list | tuple | deque):
             stack += reversed(node)
         else:

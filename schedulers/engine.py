@@ -6,11 +6,14 @@ producer only once its last instruction has gone.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from types import AsyncGeneratorType
+from typing import TypeVar
 
 from asyncgen.errors import AsyncgenError, LockError
 from asyncgen.ir import masks, pseudo
 from asyncgen.ir.instruction import Instruction, Made, cite
+from observers.flow import finish
 from schedulers.closing import close_all
 from schedulers.deadlock import deadlock
 from schedulers.host import NO_STEP, Host, Outlet
@@ -18,13 +21,14 @@ from schedulers.pacing import Pacer
 from schedulers.rules import Rules
 from schedulers.scheduler import Scheduler
 from schedulers.sources import Items, blame, open_source
-from schedulers.streaks import Streak, streak
+from schedulers.streaks import Streak
 from schedulers.stream import Producer, Stream
 from schedulers.tree import Tree
 
 _PULL, _END = object(), object()
 _COMMENT = (pseudo.COMMENT, ())
 _DEEPEST_CHOICE = 32
+Answer = TypeVar("Answer")
 
 
 class _TooDeep(Exception):
@@ -55,6 +59,8 @@ class Engine:
 
     def issue_alone(self) -> None:
         self.admit(self.tree.root, alone=True)
+        if self._outlet.backlog:
+            finish(self._take_backlog())
 
     async def schedule(self, producer: Producer) -> None:
         """Run a stream to its end. Every producer is closed, however it ends."""
@@ -114,6 +120,8 @@ class Engine:
                 else:
                     self.check_races(stream)
                     self.admit(stream)
+                    if self._outlet.backlog:
+                        await self._pacer.work_off(self._take_backlog())
             except Exception as error:
                 blame(error, stream)
                 raise
@@ -198,7 +206,7 @@ class Engine:
             blame(error, stream)
             raise
         stream.instruction, stream.step, stream.floor = instruction, step, 0
-        if not step.plain:
+        if not step.plain and step.effects.reads & masks.FLAGS:
             self.rules.waiting(stream)
         return True
 
@@ -217,34 +225,47 @@ class Engine:
             if focus.can_go():
                 return focus
             raise deadlock(self.rules, self._preparer)
-        if self._streak and self._streak.goes_on(focus):
-            return self._streak.leaf
-        self._streak = None
+        if self._streak and (leaf := self._go_on(self._streak, focus)):
+            return leaf
         try:
             chosen = group.choose()
         except _TooDeep as deep:
-            chosen = self._choose_deeply(group, deep.args[0])
+            chosen = self._ask_deeply(group.choose, deep.args[0])
         if chosen is None:
             raise deadlock(self.rules, self._preparer)
-        group.last = chosen
         if chosen.group is None:
+            group.last = chosen
             return chosen
-        leaf = stream = chosen.leaf
-        while stream is not chosen:
-            assert stream is not None and stream.parent is not None
-            stream.parent.last, stream = stream, stream.outer
-        assert leaf is not None
-        self._streak = streak(focus, leaf)
-        return leaf
+        assert chosen.leaf is not None
+        streak = Streak(focus)
+        streak.extend(_take(chosen.leaf, focus))
+        if streak.rater:
+            self._streak = streak
+        return chosen.leaf
 
-    def _choose_deeply(self, group: Scheduler, first: Stream) -> Stream | None:
+    def _go_on(self, streak: Streak, focus: Stream) -> Stream | None:
+        """The stream that goes next if the streak holds. Otherwise it is over."""
+        anchor = streak.survivor()
+        if streak.focus is focus and anchor is not focus and streak.rater:
+            try:
+                can_go = anchor.can_go()
+            except _TooDeep as deep:
+                can_go = self._ask_deeply(anchor.can_go, deep.args[0])
+            if can_go and (leaf := anchor.leaf) and streak.rater.is_free(leaf):
+                if leaf is not anchor:
+                    streak.extend(_take(leaf, anchor))
+                return leaf
+        self._streak = None
+        return None
+
+    def _ask_deeply(self, ask: Callable[[], Answer], first: Stream) -> Answer:
         """Choose from the bottom up, so that no depth of nesting meets the recursion limit."""
         unknown = [first]
         while True:
             self._depth = 0
             try:
                 if not unknown:
-                    return group.choose()
+                    return ask()
                 self.offers(unknown[-1])
                 unknown.pop()
             except _TooDeep as deep:
@@ -267,6 +288,8 @@ class Engine:
         return stream.leaf is not None
 
     def check_races(self, stream: Stream) -> None:
+        if not self.rules.races.active:
+            return
         if stream.placed:
             self.tree.going(stream)
         reads, writes = stream.step.reads, stream.step.writes
@@ -286,12 +309,18 @@ class Engine:
             self._issue_leading(stream)
         if stream.frees != self.frees:
             self._preparer.check_alive(instruction)
-        self.rules.before_issue(stream, alone)
+        rules = self.rules
+        rules.before_issue(stream, alone)
         if not step.plain:
-            self._outlet.commit(step, instruction)
+            self._outlet.commit(step, instruction, rules.lanes.now == rules.lanes.every)
         self._outlet.issue(step, instruction, None)
-        self.rules.after_issue(stream)
-        stream.frees = -1 if stream.placed or self.rules.watchful else self.frees
+        if None in step.effects.locks:
+            rules.release_locks(stream)
+        stream.frees = -1 if stream.placed or rules.watchful else self.frees
+
+    def _take_backlog(self) -> Iterable[None]:
+        backlog, self._outlet.backlog = self._outlet.backlog, None
+        return backlog or ()
 
     def _issue_leading(self, first: Stream) -> None:
         comments: list[Instruction] = []
@@ -309,3 +338,13 @@ class Engine:
         if self.tree.to_resume and not resuming:  # Another task has added a stream.
             await self.resume(self.tree.to_resume.pop())
         return self._pacer.stride
+
+
+def _take(leaf: Stream, top: Stream) -> list[Stream]:
+    """Tell the schedulers within `top` that `leaf` goes. Returns their streams, innermost first."""
+    path, stream = [], leaf
+    while stream is not top:
+        assert stream.parent is not None and stream.outer is not None
+        path.append(stream)
+        stream.parent.last, stream = stream, stream.outer
+    return path

@@ -104,8 +104,11 @@ class Flag:
         self._writes[stream.strand] = stream.instruction
 
     def _rivals_before(self, stream: Stream) -> list[Strand]:
-        rivals, before = self._rivals, stream.before
-        return [(c, rivals[c]) for c in rivals.keys() & before.keys() if rivals[c] <= before[c]]
+        rivals, before, found = self._rivals, stream.before, []
+        for chain in rivals if len(rivals) < len(before) else before:
+            if chain in rivals and rivals[chain] <= before.get(chain, 0):
+                found.append((chain, rivals[chain]))
+        return found
 
     def settle(self) -> None:
         """All strands have joined. Two stand for the last writer and for any rival."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from asyncgen.errors import RegisterError
@@ -26,13 +26,15 @@ if TYPE_CHECKING:
 class Step:
     """An instruction that is ready to issue. Equal instructions share one once it has settled."""
 
-    __slots__ = ("constants", "effects", "pending", "plain", "reads", "route", "writes")
+    __slots__ = ("constants", "effects", "ordinary", "pending", "plain", "reads", "route", "writes")
 
     def __init__(self, effects: Effects, route: Route, plain: bool) -> None:
         self.effects = effects
         self.route = route
         self.plain = plain
         """Nothing can hold it back, and issuing it involves only observers and the race check."""
+        self.ordinary = plain
+        """It would be plain but for locks, tokens, the allocator, and SCC, VCC or M0."""
         self.reads = effects.reads
         self.writes = effects.writes
         """With `reads`, what the race check sees: registers, and bits that stand for LDS."""
@@ -48,7 +50,7 @@ NO_STEP = Step(pseudo.pseudo_effects(pseudo.COMMENT), Route((), Form("", frozens
 class Pending:
     """What issuing a step would change in the context's registers."""
 
-    __slots__ = ("allocates", "homeless", "named", "placements", "version")
+    __slots__ = ("allocates", "free_text", "homeless", "named", "placements", "version")
 
     def __init__(self, version: int, named: int) -> None:
         self.version = version
@@ -57,6 +59,8 @@ class Pending:
         """The fixed registers among its operands."""
         self.placements: dict[Any, int] = {}
         self.allocates = 0
+        self.free_text = False
+        """An operand is a symbol, expression or directive, which only the assembler can judge."""
         self.homeless: Any = None
         """A value for which there is no place, and the registers that it had to avoid."""
 
@@ -77,6 +81,9 @@ class Preparer(Protocol):
     def check_alive(self, instruction: Instruction) -> None:
         """Raises RegisterError if one of its values has been freed since it was prepared."""
 
+    def watch(self, registers: int) -> None:
+        """These hold a copy of EXEC, so no step that could move or spoil it is ordinary."""
+
     def may_race(self) -> int:
         """The bits that streams may touch in any order."""
 
@@ -87,7 +94,10 @@ class Preparer(Protocol):
 class Outlet(Protocol):
     """Where the chosen instructions go."""
 
-    def commit(self, step: Step, instruction: Instruction) -> None:
+    backlog: Iterator[None] | None
+    """Work in pieces that ending a hold has left, to be done before anything else is issued."""
+
+    def commit(self, step: Step, instruction: Instruction, every_lane: bool) -> None:
         """Called before `issue` for a step that is not plain."""
 
     def issue(self, step: Step, instruction: Instruction, needs: Sequence[Need] | None) -> None:

@@ -21,7 +21,7 @@ class _Saved(NamedTuple):
 
 
 class Lanes:
-    """Give it each instruction, branch and label in the order of the text."""
+    """Give it each branch and label, and all that touches EXEC or `saved_in`, in text order."""
 
     def __init__(self, wave_size: int) -> None:
         self._halves = _HALVES[: wave_size // 32]
@@ -31,14 +31,9 @@ class Lanes:
         """s_set_gpr_idx_on has changed what VGPR numbers mean, which is as much everyone's."""
         self._saved: dict[int, _Saved] = {}
         """By the mask of one SGPR."""
-        self._saved_in = 0
+        self.saved_in = 0
         self._at_branches: dict[str, list[Value]] = {}
         self._reachable = True
-
-    @property
-    def at_rest(self) -> bool:
-        """Whether it can do without the instructions that leave EXEC alone."""
-        return self.now == self.every and not self._saved_in
 
     def note(self, effects: Effects) -> None:
         traits, name = effects.form.traits, effects.form.name
@@ -46,12 +41,12 @@ class Lanes:
             self.indexing = name.endswith("_on")
         if "conditional" not in traits and not traits.isdisjoint(("branch", "jump", "end")):
             self._reachable = False
-        if "salu" in traits and effects.touched & (masks.EXEC | self._saved_in):
+        if "salu" in traits and effects.touched & (masks.EXEC | self.saved_in):
             self._follow(effects)
             return
         if effects.writes & masks.EXEC:
             self.now = tuple(object() for _ in self._halves)
-        for register in _each(effects.writes & self._saved_in):
+        for register in _each(effects.writes & self.saved_in):
             self._save(register, None)
 
     def branch(self, label: str) -> None:
@@ -72,7 +67,7 @@ class Lanes:
         sources = [_each(effects.mask(role)) for role in ("src0", "src1")]
         results = _each(effects.mask("dst", "sdst"))
         implicit = self._halves if "saveexec" in name or "wrexec" in name else ()
-        saves: dict[int, _Saved | None] = dict.fromkeys(_each(effects.writes & self._saved_in))
+        saves: dict[int, _Saved | None] = dict.fromkeys(_each(effects.writes & self.saved_in))
         for place in range(max(len(results), len(implicit))):
             read = [source[place] for source in sources if place < len(source)]
             known = next((self._saved[r] for r in read if r in self._saved), None)
@@ -98,9 +93,9 @@ class Lanes:
     def _save(self, register: int, saved: _Saved | None) -> None:
         if saved and register:
             self._saved[register] = saved
-            self._saved_in |= register
+            self.saved_in |= register
         elif self._saved.pop(register, None):
-            self._saved_in ^= register
+            self.saved_in ^= register
 
 
 def _derived(name: str, known: _Saved | None, lanes: object) -> _Saved | None:

@@ -10,27 +10,25 @@ from schedulers.lanes import Value
 from schedulers.stream import Stream
 
 GUARDED = {Lock.M0: masks.M0, Lock.VCC: masks.VCC, Lock.SCC: masks.SCC}
+_EXCLUSIVE = (Lock.Branch, Lock.SCC)
 
 
 class Hold:
     """One lock, from when it is taken until it is released."""
 
-    __slots__ = ("bound", "instruction", "lanes", "lock", "stream", "unresolved")
+    __slots__ = ("bound", "exclusive", "instruction", "lanes", "lock", "stream", "unresolved")
 
     def __init__(self, lock: Lock, stream: Stream, bound: Hold | None) -> None:
         self.lock = lock
         self.stream = stream
         self.instruction = stream.instruction
+        self.exclusive = lock in _EXCLUSIVE
         self.bound = bound or (self if self.exclusive else None)
         """The stream's outermost Branch or SCC hold, within which its branches must stay."""
         self.unresolved: dict[str, Instruction] = {}
         """Branches whose labels have not come yet."""
         self.lanes: tuple[Value, bool] = ((), False)
         """EXEC, and whether VGPRs were indexed, when it was taken."""
-
-    @property
-    def exclusive(self) -> bool:
-        return self.lock in (Lock.Branch, Lock.SCC)
 
 
 class LockTable:
@@ -50,11 +48,17 @@ class LockTable:
 
     def holder_around(self, stream: Stream) -> Stream | None:
         """The innermost stream that holds a lock and is, or encloses, this one."""
-        return next((h.stream for h in reversed(self.holds) if stream.is_inside(h.stream)), None)
+        for hold in reversed(self.holds):
+            if stream.is_inside(hold.stream):
+                return hold.stream
+        return None
 
     def only_runner(self) -> Stream | None:
         """The stream that keeps out all but those nested in it, if there is one."""
-        return next((hold.stream for hold in reversed(self.holds) if hold.exclusive), None)
+        for hold in reversed(self.holds):
+            if hold.exclusive:
+                return hold.stream
+        return None
 
     def against(self, stream: Stream, writes: int, taking: bool) -> Hold | None:
         """Another stream's hold that keeps this one from these writes, or from taking a lock."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 
 _SECONDS_BETWEEN_TURNS = 0.005
 _SECONDS_BETWEEN_LOOKS = 0.002
@@ -29,3 +30,8 @@ class Pacer:
             now = time.monotonic()
             self._due = now + _SECONDS_BETWEEN_TURNS
         self._looked = now
+
+    async def work_off(self, pieces: Iterable[None]) -> None:
+        """Do a long job that comes in pieces."""
+        for _ in pieces:
+            await self.look()

@@ -12,6 +12,7 @@ from asyncgen.ir.instruction import cite
 from asyncgen.ir.signals import Signal
 from asyncgen.isa.form import Form
 from observers.blocks import branch_target
+from observers.memo import Memo
 from schedulers.control import Control
 from schedulers.flags import Flag
 from schedulers.host import Host, Outlet
@@ -35,13 +36,17 @@ class Rules:
 
     def __init__(self, host: Host, outlet: Outlet) -> None:
         self._strict = host.strict
-        self._may_race = host.preparer.may_race
+        self._preparer = host.preparer
         self.locks = LockTable()
         self.races = Races(host.strict, host.preparer)
         self._control = Control(host, self.locks, outlet)
+        self.lanes = self._control.lanes
         self._flags = [
             Flag(lock, 1 << bit) for lock, mask in GUARDED.items() for bit in next(masks.runs(mask))
         ]
+        self._flags_in = Memo[int, list[Flag]](
+            lambda mask: [flag for flag in self._flags if flag.mask & mask]
+        )
         self._readers: dict[Stream, int] = {}
         """The streams whose waiting instruction reads a flag of their own, and which."""
         self._posts = defaultdict[Signal, Posts](lambda: Posts(host.strict))
@@ -49,29 +54,31 @@ class Rules:
         self.ended_by: Stream | None = None
         """The stream whose s_endpgm nothing has made up for with a label."""
         self._in_code = True
+        self._watched = 0
+        """The registers that have held a copy of EXEC."""
         self.watchful = False
         """Even plain steps must come here."""
 
     def waiting(self, stream: Stream) -> None:
-        """The stream has a new waiting instruction."""
-        reads = stream.step.effects.reads & masks.FLAGS
-        if reads:
-            own = sum(f.mask for f in self._flags if reads & f.mask and f.is_own(stream))
-            if own:
-                self._readers[stream] = own
+        """The stream has a new waiting instruction, which reads a flag."""
+        for flag in self._flags_in[stream.step.effects.reads & masks.FLAGS]:
+            if flag.is_own(stream):
+                self._readers[stream] = self._readers.get(stream, 0) | flag.mask
 
     def obstacle(self, stream: Stream) -> Obstacle | None:
         step = stream.step
         effects = step.effects
         if step.pending and step.pending.homeless:
             return lambda: "registers"
+        if step.ordinary and not (self._readers or self.locks.holds):
+            return None
         if effects.form.name == pseudo.AWAIT:
             signal, count = effects.operands
             posts = self._posts[signal].count
             if posts < count:
                 return lambda: f"post {count} of {signal}, which has had {posts}"
         taking, writes = any(effects.locks), effects.writes & masks.FLAGS
-        ending = _leaves(effects.form)
+        ending = not step.ordinary and _leaves(effects.form)
         if not (taking or writes or ending):
             return None
         holder = None
@@ -122,7 +129,9 @@ class Rules:
             self._control.taken(self.locks.take(stream, lock))
             self.tree.refocus()
         if effects.touched & masks.FLAGS:
-            self._use_flags(stream, effects.reads, effects.writes)
+            self._use_flags(stream, effects.reads & masks.FLAGS, effects.writes & masks.FLAGS)
+        if stream.step.ordinary and not self.watchful:
+            return
         if "pseudo" in form.traits:
             self._pseudo(stream, form.name)
         else:
@@ -132,11 +141,19 @@ class Rules:
                 for flag in self._flags:
                     flag.branch(stream, branch_target(effects), backward, self._may_share(flag))
             self._control.instruction(stream, alone, self.races.active)
-        watchful = bool(self.ended_by) or not self._in_code or not self._control.lanes.at_rest
+            if self.lanes.saved_in & ~self._watched:
+                self._watch_copies_of_exec()
+        watchful = bool(self.ended_by) or not self._in_code
         if watchful and not self.watchful:
             for other in self.tree.leaves:
                 other.frees = -1
         self.watchful = watchful
+
+    def _watch_copies_of_exec(self) -> None:
+        self._watched |= self.lanes.saved_in
+        self._preparer.watch(self._watched)
+        for leaf in self.tree.leaves:  # Their steps have been prepared already.
+            leaf.step.plain = leaf.step.ordinary = False
 
     def _check_reachable(self, stream: Stream) -> None:
         if not self._in_code:
@@ -157,26 +174,26 @@ class Rules:
                 f"{self.ended_by}"
             )
 
-    def after_issue(self, stream: Stream) -> None:
+    def release_locks(self, stream: Stream) -> None:
+        """The stream has issued an instruction that unlocks."""
         locks = stream.step.effects.locks
-        if None in locks:
-            for lock in locks[locks.index(None) :]:
-                if lock is None:
-                    self._control.released(self.locks.release(stream), not self.ended_by)
-                else:
-                    self._control.taken(self.locks.take(stream, lock))
-            self.tree.refocus()
+        for lock in locks[locks.index(None) :]:
+            if lock is None:
+                self._control.released(self.locks.release(stream), not self.ended_by)
+            else:
+                self._control.taken(self.locks.take(stream, lock))
+        self.tree.refocus()
 
     def _use_flags(self, stream: Stream, reads: int, writes: int) -> None:
-        self._readers.pop(stream, None)
-        for flag in self._flags:
-            if reads & flag.mask:
+        if reads:
+            self._readers.pop(stream, None)
+            for flag in self._flags_in[reads]:
                 flag.read(stream, self._may_share(flag))
-            if writes & flag.mask:
-                flag.write(stream)
+        for flag in self._flags_in[writes]:
+            flag.write(stream)
 
     def _may_share(self, flag: Flag) -> bool:
-        return not self._strict or bool(self._may_race() & flag.mask)
+        return not self._strict or bool(self._preparer.may_race() & flag.mask)
 
     def _pseudo(self, stream: Stream, name: str) -> None:
         operands = stream.step.effects.operands

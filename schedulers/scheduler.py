@@ -59,7 +59,7 @@ class Scheduler(abc.ABC):
 
     def add(self, producer: Producer) -> None:
         """Add a stream, before or while it runs. Raises AsyncgenError once it has finished."""
-        self.ctx.deferrals.do(lambda: self._add(producer))
+        self.ctx.deferrals.do(self._add, producer)
 
     def _add(self, producer: Producer) -> None:
         if self.finished:

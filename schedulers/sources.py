@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, AsyncIterator, Collection, Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from types import AsyncGeneratorType, FrameType, TracebackType
 
 from asyncgen.errors import AsyncgenError
@@ -17,7 +17,7 @@ class Items:
 
     def __init__(self, items: Iterable[object]) -> None:
         self.rest: Iterator[object] = iter(items)
-        self.is_collection = isinstance(items, Collection)
+        self.items = items
 
     def __aiter__(self) -> Items:
         return self
@@ -35,6 +35,8 @@ def open_source(stream: Stream, producer: object) -> None:
         if producer.ag_frame is None:
             raise AsyncgenError(f"the generator {producer.__name__} has been used; call it again")
         source = producer
+    elif type(producer) is list or type(producer) is tuple:  # Spares the slow checks below.
+        source = Items(producer)
     elif isinstance(producer, Instruction | Scheduler):
         source = Items((producer,))
     elif isinstance(producer, AsyncIterable):

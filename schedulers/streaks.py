@@ -2,34 +2,37 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from schedulers.policies import Cooperative, Priority
 from schedulers.rating import Rater
 from schedulers.stream import Stream
 
 
-class Streak(NamedTuple):
-    """Every scheduler from `focus` down takes `leaf` again for as long as it costs nothing."""
+class Streak:
+    """Every scheduler from `focus` down takes `anchor` again while its offer costs nothing."""
 
-    focus: Stream
-    leaf: Stream
-    rater: Rater
+    __slots__ = ("anchor", "focus", "rater")
 
-    def goes_on(self, focus: Stream) -> bool:
-        return focus is self.focus and self.leaf.step.plain and self.rater.is_free(self.leaf)
+    def __init__(self, focus: Stream) -> None:
+        self.focus = self.anchor = focus
+        self.rater: Rater | None = None
 
+    def survivor(self) -> Stream:
+        """The anchor or, if that has ended, the nearest stream around it."""
+        while self.anchor.ended and self.anchor.outer:
+            self.anchor = self.anchor.outer
+        return self.anchor
 
-def streak(focus: Stream, leaf: Stream) -> Streak | None:
-    """The streak that choosing `leaf` begins, if it does."""
-    rater, stream = None, leaf
-    while stream is not focus:
-        group = stream.parent
-        # A subclass may choose otherwise.
-        if not (type(group) is Cooperative or (type(group) is Priority and not stream.position)):
-            return None
-        if rater and rater.cost is not group.rater.cost:
-            return None
-        assert stream.outer is not None
-        rater, stream = group.rater, stream.outer
-    return Streak(focus, leaf, rater) if rater else None
+    def extend(self, path: Sequence[Stream]) -> None:
+        """These have been chosen, innermost first, the last within the anchor."""
+        for stream in reversed(path):
+            group = stream.parent
+            # A subclass may choose otherwise.
+            if not (
+                type(group) is Cooperative or (type(group) is Priority and not stream.position)
+            ):
+                return
+            if self.rater and self.rater.cost is not group.rater.cost:
+                return
+            self.anchor, self.rater = stream, group.rater

@@ -8,6 +8,8 @@ from asyncgen.ir.tokens import Token
 
 def with_comment(text: str, comment: object) -> str:
     """A line of assembly and a comment, which stays a comment whatever it holds."""
+    if type(comment) is str and comment.isprintable():
+        return f"{text} // {comment}".strip()
     lines = [
         line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line)
         for line in str(comment).splitlines() or [""]

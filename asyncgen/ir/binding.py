@@ -18,7 +18,7 @@ from asyncgen.isa import immediates
 from asyncgen.isa.form import Form
 from asyncgen.isa.modifiers import spell_modifier
 from asyncgen.isa.opcodes import LEFT_OUT, Encoding, split_suffix, table
-from asyncgen.isa.targets import TARGETS, Target
+from asyncgen.isa.targets import TARGETS, Target, find_target
 
 _SHORTCUT = object()
 """The key under which a shape's node holds its shortcut."""
@@ -166,6 +166,16 @@ class Binder:
         if others:
             missing += f"; {', '.join(others)} {'has' if len(others) == 1 else 'have'} it"
         return missing + suggestion(name, self._table.mnemonics())
+
+
+def binder_for(target: Target, strict: bool = True) -> Binder:
+    """A shared one, which knows the shapes that others have met. They change no result."""
+    return _shared_binder(target.id, strict)
+
+
+@functools.cache
+def _shared_binder(target: str, strict: bool) -> Binder:
+    return Binder(find_target(target), strict)
 
 
 @functools.cache

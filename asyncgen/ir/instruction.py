@@ -109,23 +109,26 @@ class Instruction:
         """A copy that takes `lock` as it is issued."""
         if not isinstance(lock, Lock):
             raise LockError(f"{lock!r} is not a lock; use Lock.Branch, M0, VCC or SCC")
-        return self._marked(LOCKS, (*self.locks, lock), comment)
+        return self._marked(LOCKS, (lock,), comment)
 
     def unlock(self, comment: str = "") -> Instruction:
         """A copy that releases the stream's top lock once it is issued."""
-        return self._marked(LOCKS, (*self.locks, None), comment)
+        return self._marked(LOCKS, (None,), comment)
 
     def on(self, *tokens: Token) -> Instruction:
         """A copy that promises to touch no LDS but these buffers."""
         for token in tokens:
             if not isinstance(token, Token):
                 raise InstructionError(f"{token!r} is not a token; use token(name) or ring[slot]")
-        return self._marked(TOKENS, (*self.tokens, *tokens), "")
+        return self._marked(TOKENS, tokens, "")
 
-    def _marked(self, mark: str, value: object, comment: str) -> Instruction:
-        pairs = dict(self._spelling[2:]) | {mark: value}
-        comment = "; ".join(str(part) for part in (self._comment, comment) if part)
-        return spelled(self.name, self.operands, pairs, comment, self._origin, self._position)
+    def _marked(self, mark: str, added: tuple[object, ...], comment: str) -> Instruction:
+        """A copy with these added to what the mark holds."""
+        spelling, earlier = self._spelling, self._comment
+        pairs = dict(spelling[2:])
+        pairs[mark] = pairs.get(mark, ()) + added
+        comment = f"{earlier}; {comment}" if earlier and comment else earlier or comment
+        return spelled(spelling[0], spelling[1], pairs, comment, self._origin, self._position)
 
     def __repr__(self) -> str:
         operands = ", ".join(map(str, self.operands))

@@ -30,9 +30,6 @@ POST = "@post"
 """Its operand is the signal."""
 AWAIT = "@await"
 """Its operands are the signal and how many posts it waits for."""
-TAKE = "@take"
-GIVE_BACK = "@give_back"
-"""These two only reach observers. Their operand is the mask of the registers."""
 
 _SECTION = re.compile(r"\.(text|data|rodata|bss|section|pushsection|popsection|previous)\b")
 _CODE_SECTION = re.compile(r'\.(text|popsection|previous|(push)?section\s+("?\.text|.*,\s*"\w*x))')

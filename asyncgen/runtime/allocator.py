@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from asyncgen.errors import RegisterError
 from asyncgen.ir import masks
@@ -11,8 +11,11 @@ from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction, cite
 from asyncgen.ir.registers import Fixed
 from asyncgen.isa.targets import Target
+from asyncgen.runtime.clobbers import Clobbers
 from asyncgen.runtime.deferrals import Deferrals
 from asyncgen.runtime.values import Allocation, Value
+from observers.pressure import Pressure
+from schedulers.host import Pending
 
 _MOST_HOLDERS_LISTED = 40
 
@@ -30,26 +33,23 @@ class _Loop:
 
 
 class Allocator:
-    """`changed(mask, taken)` hears of registers taken and given back, `freed` of each value."""
+    """`freed` hears of each placed value that is freed."""
 
-    def __init__(
-        self,
-        target: Target,
-        strict: bool,
-        changed: Callable[[int, bool], None],
-        freed: Callable[[Allocation], None],
-    ) -> None:
+    def __init__(self, target: Target, strict: bool, freed: Callable[[Allocation], None]) -> None:
         self._target = target
         self._strict = strict
-        self._changed = changed
         self._freed = freed
         self.deferrals = Deferrals()
+        self.pressure = Pressure(target)
+        self.clobbers = Clobbers()
         self.version = 0
         """Rises whenever a placement might come out differently."""
         self.fixed = masks.REGISTERS & ~sum(masks.FILES[file] for file in target.registers)
         """Registers that are never handed out."""
+        self.trusted = self.fixed
+        """Those of them that no value has used."""
         self.unwritten = 0
-        """Held by values, or named but last written by one, and not yet written since."""
+        """Held by values that nothing has written yet."""
         self.may_race = 0
         self._held = 0
         self._vacated = 0
@@ -68,7 +68,7 @@ class Allocator:
             raise RegisterError(f"an alignment is a power of two, not {align!r}")
         alignment = max(align, self._target.alignment(file, width))
         value = Allocation(self, file, width, alignment, name)
-        self.deferrals.do(lambda: self._number(value))
+        self.deferrals.do(self._number, value)
         return Value(value, 0, width)
 
     def _number(self, value: Allocation) -> None:
@@ -103,30 +103,27 @@ class Allocator:
         for what, mask in (("fixed", self.fixed), ("used in this loop", in_loops)):
             if mask & masks.FILES[file]:
                 lines.append(f"{what}: {masks.describe(mask & masks.FILES[file])}")
+        if in_loops & masks.FILES[file]:
+            lines.append("a label may begin a loop until its lock ends, so lock each branch apart")
         return RegisterError(
             f"out of {file.upper()}GPRs: no place, aligned to {value.alignment}, for {value}; "
             f"the {limit} of {self._target.name} are held by:\n  " + "\n  ".join(lines)
         )
 
     def commit(
-        self,
-        placements: Mapping[Allocation, int],
-        named: int,
-        effects: Effects,
-        instruction: Instruction,
+        self, pending: Pending, effects: Effects, instruction: Instruction, every_lane: bool
     ) -> None:
         """Make an instruction's use of registers real. Raises RegisterError if it is wrong."""
         self._touched |= effects.touched
-        if named & ~self.fixed:
-            self._fix(named, f"{cite(instruction)} names")
-        for value, index in placements.items():
+        if pending.named and pending.named & self.fixed != pending.named:
+            self._fix(pending.named, instruction)
+        for value, index in pending.placements.items():
             self._place(value, index)
-        unset = effects.reads & ~effects.kept & self.unwritten
-        if unset & self.fixed:
-            raise RegisterError(
-                f"{cite(instruction)} reads {masks.describe(unset & self.fixed)}, which a value "
-                "wrote last; call ctx.reserve on fixed registers before allocating any"
-            )
+        inputs = effects.reads & ~effects.kept if effects.kept else effects.reads
+        if self.clobbers.registers:
+            self.clobbers.read(inputs, instruction)
+            self.clobbers.write(effects.writes, every_lane)
+        unset = inputs & self.unwritten
         if unset and self._strict:
             raise RegisterError(
                 f"{cite(instruction)} reads {masks.describe(unset)} before anything has written "
@@ -138,7 +135,7 @@ class Allocator:
         limit = self._target.registers.get(register.file, 0)
         if register.file in ("v", "s", "a") and register.index + register.width > limit:
             raise RegisterError(f"{self._target.name} has no {register}")
-        self._fix(register.mask, "cannot reserve")
+        self._fix(register.mask, None)
 
     def was_used(self, registers: int) -> bool:
         """Whether an instruction is known to have touched these."""
@@ -148,20 +145,22 @@ class Allocator:
         """Count these toward what the kernel uses, without holding them."""
         self._touched |= registers
         if not registers & (self.fixed | self._held):
-            self._changed(registers, True)
-            self._changed(registers, False)
+            self.pressure.take(registers)
+            self.pressure.give_back(registers)
 
-    def _fix(self, registers: int, action: str) -> None:
+    def _fix(self, registers: int, naming: Instruction | None) -> None:
         if clash := registers & self._held:
+            action = f"{cite(naming)} names" if naming else "cannot reserve"
             raise RegisterError(
                 f"{action} {masks.describe(clash)}, which is held by {self._holder_of(clash)}; "
                 "call ctx.reserve on fixed registers before allocating any"
             )
         registers &= ~self.fixed
         self.fixed |= registers
-        self.unwritten |= registers & self._vacated
+        self.trusted |= registers & ~self._vacated
+        self.clobbers.registers |= registers & self._vacated
         self.version += 1
-        self._changed(registers, True)
+        self.pressure.take(registers)
 
     def _place(self, value: Allocation, index: int) -> None:
         value.index, value.mask = index, masks.span(value.file, index, value.width)
@@ -170,16 +169,28 @@ class Allocator:
         self._holders[value] = None
         self._held |= value.mask
         self.unwritten |= value.mask
-        self.allow_races(value, 0)
+        if value.may_race:
+            self.allow_races(value, 0)
         self.version += 1
-        self._changed(value.mask, True)
+        self.pressure.take(value.mask)
 
     def allow_races(self, value: Allocation, registers: int) -> None:
         value.may_race |= registers
         if value.index is not None and not value.freed:
             self.may_race |= value.may_race << masks.FIRST_BIT[value.file] + value.index
 
-    def free(self, value: Allocation) -> None:
+    def free(self, value: Allocation, if_held: bool) -> None:
+        """Raises RegisterError if it has been freed already, unless `if_held`."""
+        if self.deferrals.put_off_free and value.mask and not value.freed:
+            self.deferrals.put_off_free(value.mask, functools.partial(self._free, value, if_held))
+        else:
+            self._free(value, if_held)
+
+    def _free(self, value: Allocation, if_held: bool) -> None:
+        if value.freed:
+            if if_held:
+                return
+            raise RegisterError(f"{value} has been freed already")
         value.freed = True
         self.version += 1
         if value.index is None:
@@ -201,7 +212,7 @@ class Allocator:
         self._held &= ~registers
         for loop in self._loops.values():
             loop.vacated |= registers
-        self._changed(registers, False)
+        self.pressure.give_back(registers)
 
     def label(self, hold: object) -> None:
         """A loop may start here, and last until `hold` ends."""

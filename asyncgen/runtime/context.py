@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from random import Random
 from types import TracebackType
 from typing import Self
 
 from asyncgen.errors import AsyncgenError, LockError, RegisterError
-from asyncgen.ir import pseudo
 from asyncgen.ir.instruction import Instruction, cite
 from asyncgen.ir.registers import Fixed, Register
 from asyncgen.ir.source import Source
 from asyncgen.ir.tokens import Ring, Token
 from asyncgen.isa.targets import Target, find_target
 from asyncgen.runtime.allocator import Allocator
+from asyncgen.runtime.issuing import Issuing
 from asyncgen.runtime.outlet import Outlet
 from asyncgen.runtime.preparer import Preparer
 from asyncgen.runtime.sinks import Destination, Sink, sink_for
@@ -26,16 +25,15 @@ from asyncgen.runtime.writer import LINES_PER_CHUNK
 from observers.forecast import Forecast
 from observers.padding import Padder, summarize
 from observers.panel import Panel, as_observer
-from observers.pressure import Pressure
 from observers.protocol import Clock, Observer
 from observers.safety import safety_observers
 from observers.timing import Timing
 from schedulers.closing import close_all
 from schedulers.engine import Engine
+from schedulers.pacing import Pacer
 from schedulers.stream import Producer
 
 SEED_VARIABLE = "ASYNCGEN_SEED"
-_BOOKKEEPING = pseudo.comment("")
 
 
 class Context:
@@ -63,11 +61,11 @@ class Context:
             raise AsyncgenError(f"observers is a list of observers, not {observers!r}")
         clock = Clock()
         self.timing = Timing(self.target, clock)
-        self.pressure = Pressure(self.target)
-        """How many registers are live, were at the peak, and must be asked for."""
-        built_in = [*safety_observers(self.target, clock), self.timing, self.pressure]
+        built_in = [*safety_observers(self.target, clock), self.timing]
         self.panel = Panel([*built_in, *map(as_observer, observers)], clock, Padder(self.target))
-        self._allocator = Allocator(self.target, strict, self._registers_changed, self._freed)
+        self._allocator = Allocator(self.target, strict, self._freed)
+        self.pressure = self._allocator.pressure
+        """How many registers are live, were at the peak, and must be asked for."""
         self.deferrals = self._allocator.deferrals
         self.preparer = Preparer(self.target, strict, self._allocator, self.panel)
         self._sink = sink_for(sink)
@@ -77,9 +75,9 @@ class Context:
         self.engines.append(Engine(self, self._outlet))
         self._names: dict[str, int] = {}
         self._entered = False
-        self._refusal = ""
-        """Why nothing can be issued now."""
-        self._failure: BaseException | None = None
+        self._may_strand = type(self._sink) is not Sink
+        """It has a sink, and no block whose end would write out the rest."""
+        self._issuing = Issuing()
 
     @property
     def seed(self) -> int:
@@ -119,11 +117,11 @@ class Context:
                 raise RegisterError(
                     f'reserve takes fixed registers like reg("v0"), not {register!r}'
                 )
-            self.deferrals.do(functools.partial(self._allocator.reserve, register))
+            self.deferrals.do(self._allocator.reserve, register)
 
     def allow_races(self, *shared: Register | Token | Ring) -> None:
         """Declare that streams may touch these in any order."""
-        self.deferrals.do(lambda: self._allow_races(shared))
+        self.deferrals.do(self._allow_races, shared)
 
     def _allow_races(self, shared: Iterable[Register | Token | Ring]) -> None:
         for item in shared:
@@ -163,9 +161,9 @@ class Context:
         self._check_usable()
         # An instruction that is refused outright has changed nothing, and the context goes on.
         self.engines[0].offer_alone(_one_instruction(instruction))
-        with self._issuing():
+        with self._issuing:
             self.engines[0].issue_alone()
-            self._outlet.writer.write(LINES_PER_CHUNK if self._entered else 1)
+            self._outlet.writer.write(1 if self._may_strand else LINES_PER_CHUNK)
             self._check_nothing_stranded()
 
     async def schedule(self, stream: Producer) -> None:
@@ -175,7 +173,7 @@ class Context:
         except AsyncgenError as error:
             await close_all(stream, cause=error)
             raise
-        with self._issuing():
+        with self._issuing:
             await self.engines[0].schedule(stream)
             await self._outlet.flush(at_least=1)
             self._check_nothing_stranded()
@@ -197,7 +195,7 @@ class Context:
         self._check_usable()
         if self._entered:
             raise AsyncgenError("this context's block has begun already")
-        self._entered = True
+        self._entered, self._may_strand = True, False
         self._sink.open()
         return self
 
@@ -215,57 +213,36 @@ class Context:
                     raise LockError(
                         f"the context ended with the {hold.lock} of {cite(hold.instruction)}"
                     )
-                self._outlet.writer.release()
+                await Pacer().work_off(self._outlet.writer.releasing())
                 await self._outlet.flush(at_least=1)
         except BaseException as raised:
             error = raised
             raise
         finally:
-            self._refusal = "this context's block has ended"
+            self._issuing.refusal = "this context's block has ended"
             await self._sink.close(error)
-
-    @contextlib.contextmanager
-    def _issuing(self) -> Iterator[None]:
-        self._refusal = "this context is running a schedule; yield instructions from its streams"
-        try:
-            yield
-        except BaseException as error:
-            self._failure = error
-            raise
-        finally:
-            self._refusal = ""
 
     def _check_nothing_stranded(self) -> None:
         """Only the end of the block writes out what a barrier holds back."""
-        if self._entered or type(self._sink) is Sink or self._outlet.holds:
+        if not self._may_strand or self._outlet.holds:
             return
         if self._sink.chunks or self._outlet.writer.holds_barrier():
             raise AsyncgenError("a context that writes to a sink needs `async with Context(...)`")
 
     def _check_usable(self) -> None:
         self.deferrals.refuse("issuing")
-        self._check_not_failed()
-        if self._refusal:
-            raise AsyncgenError(self._refusal)
-
-    def _check_not_failed(self) -> None:
-        if self._failure is not None:
-            raise AsyncgenError(
-                f"this context failed with {self._failure!r}, and its program is incomplete"
-            )
+        self._issuing.check_not_failed()
+        if self._issuing.refusal:
+            raise AsyncgenError(self._issuing.refusal)
 
     def _check_complete(self) -> None:
-        self._check_not_failed()
+        self._issuing.check_not_failed()
         for hold in self.engines[0].rules.locks.holds:
             if hold in self._outlet.holds:
                 raise LockError(
                     f"the text is held back until the {hold.lock} of {cite(hold.instruction)} "
                     "is released, since a branch may yet change what it needs"
                 )
-
-    def _registers_changed(self, registers: int, taken: bool) -> None:
-        effects = pseudo.pseudo_effects(pseudo.TAKE if taken else pseudo.GIVE_BACK, (registers,))
-        self.panel.observe(effects, _BOOKKEEPING)
 
     def _freed(self, value: Allocation) -> None:
         self.preparer.forget(value)

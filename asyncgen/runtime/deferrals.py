@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import TypeVarTuple
 
 from asyncgen.errors import AsyncgenError
 
 Action = Callable[[], None]
+Arguments = TypeVarTuple("Arguments")
 
 
 class Deferrals:
@@ -15,18 +18,20 @@ class Deferrals:
 
     def __init__(self) -> None:
         self._queue: ContextVar[list[Action] | None] = ContextVar("deferred", default=None)
+        self.put_off_free: Callable[[int, Action], None] | None = None
+        """Set by whoever holds instructions back. It gets a value's registers and its freeing."""
 
     def collect(self, queue: list[Action]) -> None:
         """From now on this task runs ahead, and its actions go to `queue`."""
         self._queue.set(queue)
 
-    def do(self, action: Action) -> None:
+    def do(self, action: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
         """Act now or, in a task that runs ahead, once the schedule has caught up."""
         queue = self._queue.get()
         if queue is None:
-            action()
+            action(*arguments)
         else:
-            queue.append(action)
+            queue.append(functools.partial(action, *arguments))
 
     def refuse(self, what: str) -> None:
         """Raises AsyncgenError in a task that runs ahead. For calls whose answer cannot wait."""

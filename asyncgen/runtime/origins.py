@@ -6,15 +6,8 @@ They are found again by their text, so that writing the others costs nothing.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from asyncgen.ir.instruction import Expression, Instruction
+from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.source import Source
-
-
-def has_free_text(operands: Iterable[object]) -> bool:
-    """Whether any of these, with registers resolved, is a symbol, expression or directive."""
-    return any(isinstance(o, Expression) or (type(o) is str and o != "off") for o in operands)
 
 
 class Origins:

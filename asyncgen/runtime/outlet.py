@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from asyncgen.errors import InstructionError, RegisterError
 from asyncgen.ir import masks, pseudo
@@ -11,10 +12,10 @@ from asyncgen.ir.instruction import VERBATIM, Instruction, cite
 from asyncgen.ir.registers import numbered
 from asyncgen.isa.targets import Target
 from asyncgen.runtime.allocator import Allocator
-from asyncgen.runtime.origins import Origins, has_free_text
+from asyncgen.runtime.origins import Origins
 from asyncgen.runtime.sinks import Sink
 from asyncgen.runtime.writer import LINES_PER_CHUNK, Writer
-from observers.blocks import falls_through
+from observers.blocks import branch_target, falls_through
 from observers.hazards.shifts import SHIFT, has_shift_bug, vgpr_after_amount
 from observers.panel import Panel
 from schedulers.host import Step
@@ -39,20 +40,36 @@ class Outlet:
         self.origins = Origins()
         self.holds: set[object] = set()
         """Those that bound a label or branch, and have not ended."""
+        self.backlog: Iterator[None] | None = None
         self._clock = panel.clock
         self._in_code = True
         self._left_at = -1
         """When control last left without falling through, if no label has come since."""
 
-    def commit(self, step: Step, instruction: Instruction) -> None:
-        effects, pending = step.effects, step.pending
-        form = effects.form
-        if pending:
-            self._allocator.commit(pending.placements, pending.named, effects, instruction)
+    def commit(self, step: Step, instruction: Instruction, every_lane: bool) -> None:
+        effects = step.effects
+        if step.pending:
+            self._allocator.commit(step.pending, effects, instruction, every_lane)
             # Text that goes to a sink is not kept, and nor is anything that grows with it.
-            if type(self._sink) is Sink and has_free_text(effects.operands):
+            if step.pending.free_text and type(self._sink) is Sink:
                 self.origins.note(effects.text, instruction)
-        self.writer.uses_tokens |= bool(effects.tokens)
+        if effects.tokens:
+            self.writer.uses_tokens = True
+        if not step.ordinary:
+            self._follow_clobbers(effects, instruction)
+            self._commit_unusual(effects, instruction)
+
+    def _follow_clobbers(self, effects: Effects, instruction: Instruction) -> None:
+        clobbers = self._allocator.clobbers
+        if effects.writes & masks.EXEC:
+            clobbers.lanes_change()
+        if effects.form.name == pseudo.LABEL:
+            clobbers.label(effects.operands[0], falls_into=self._left_at < self._clock.now)
+        elif "branch" in effects.form.traits:
+            clobbers.branch(branch_target(effects), instruction)
+
+    def _commit_unusual(self, effects: Effects, instruction: Instruction) -> None:
+        form = effects.form
         if form.name == pseudo.ALLOCATE:
             self._allocator.unwritten &= ~effects.operands[0].mask
         elif form.name == pseudo.LABEL:
@@ -107,7 +124,7 @@ class Outlet:
             return False
         self.holds.remove(hold)
         if not self.holds and not (self.writer.uses_tokens and self.writer.holds_barrier()):
-            self.writer.release()
+            self.backlog = self.writer.releasing()
         return self._allocator.end_loop(hold)
 
     async def flush(self, at_least: int = LINES_PER_CHUNK) -> None:

@@ -8,24 +8,25 @@ from typing import Any
 from asyncgen.errors import AsyncgenError, InstructionError, RegisterError
 from asyncgen.ir import masks, pseudo
 from asyncgen.ir.annotations import with_tokens
-from asyncgen.ir.binding import Binder
+from asyncgen.ir.binding import binder_for
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import (
     DESTINATIONS,
     LOCKS,
     TOKENS,
     VERBATIM,
+    Expression,
     Instruction,
     Spelling,
     cite,
 )
+from asyncgen.ir.operands import unwrap
 from asyncgen.ir.registers import Fixed, Modified, Register, parse_register
 from asyncgen.ir.signals import Signal
 from asyncgen.ir.tokens import Token
 from asyncgen.isa.form import Form
 from asyncgen.isa.targets import Target
 from asyncgen.runtime.allocator import Allocator
-from asyncgen.runtime.origins import has_free_text
 from asyncgen.runtime.values import Allocation, Value
 from observers.hazards.shifts import has_shift_bug
 from observers.memo import Memo
@@ -38,7 +39,7 @@ _CAPACITY = 8192
 _NO_MODIFIERS: dict[str, Any] = {}
 _EXACT = Register | str | Instruction | Signal
 _CAREFUL_TRAITS = ("pseudo", "branch", "jump", "call", "end", "barrier", "indirect")
-_CAREFUL_WRITES = masks.FLAGS | masks.EXEC | masks.MODE
+_CAREFUL_NAMES = ("s_getpc", "s_get_pc", "s_set_gpr_idx")
 
 
 class Preparer:
@@ -52,7 +53,7 @@ class Preparer:
         self._target = target
         self._strict = strict
         self._allocator = allocator
-        self._bind: Callable[..., Effects] = Binder(target, strict).bind
+        self._bind: Callable[..., Effects] = binder_for(target, strict).bind
         self.settled: dict[Spelling, Step] = {}
         self._routes = panel.routes
         self._sighted: set[int] = set()
@@ -60,6 +61,7 @@ class Preparer:
         self._users: dict[Allocation, list[Spelling]] = {}
         self._kept = 0
         self._forms = Memo(self._classify)
+        self._careful_writes = masks.FLAGS | masks.EXEC | masks.MODE
         self._token_bits: dict[str, tuple[int, int]] = {}
         self._next_token_bit = races.FIRST_TOKEN_BIT
         self.free_for_all = 0
@@ -86,12 +88,9 @@ class Preparer:
         return self._allocator.shortage(pending.homeless[0])
 
     def check_alive(self, instruction: Instruction) -> None:
-        for operand in instruction._spelling[1]:
-            value = operand.operand if type(operand) is Modified else operand
-            if type(value) is Value and value.whole.freed:
-                raise RegisterError(
-                    f"{cite(instruction)}: {value.whole} is used after it was freed"
-                )
+        for value in _values(instruction._spelling[1]):
+            if value.freed:
+                raise RegisterError(f"{cite(instruction)}: {value} is used after it was freed")
 
     def prepare(self, instruction: Instruction) -> Step:
         """Raises InstructionError or RegisterError, saying where the instruction was written."""
@@ -145,41 +144,59 @@ class Preparer:
         else:
             effects = self._bind(name, operands, modifiers, marks and marks.get(DESTINATIONS))
         route, plain, lds, careful_reads = self._forms[effects.form]
-        if effects.writes & _CAREFUL_WRITES or effects.reads & careful_reads:
-            plain = False
         step = Step(effects, route, plain)
+        if effects.writes & self._careful_writes or effects.reads & careful_reads:
+            careful = effects.writes & self._careful_writes | effects.reads & careful_reads
+            step.plain, step.ordinary = False, plain and careful | masks.FLAGS == masks.FLAGS
         if lds:
             step.reads |= lds
         if marks:
             self._mark(step, marks)
-        if pending or named & allocator.fixed != named or effects.touched & allocator.unwritten:
+        if pending or named & allocator.trusted != named or effects.touched & allocator.unwritten:
             step.pending, step.plain = pending or Pending(allocator.version, named), False
         return step
 
     def _resolve(self, given: tuple[Any, ...]) -> tuple[tuple[Any, ...], int, Pending | None]:
         """The operands with values placed, the fixed registers among them, and any new places."""
-        named, operands = 0, []
+        allocator = self._allocator
+        operands: list[Any] = []
+        named, unplaced, free_text = 0, [], False
         for operand in given:
             kind = type(operand)
-            if kind is Value and operand.placed and operand.whole.allocator is self._allocator:
-                operand = operand.placed
+            if kind is Value:
+                if operand.placed and operand.whole.allocator is allocator:
+                    operand = operand.placed
+                else:
+                    unplaced.append(len(operands))
             elif kind is Fixed:
                 named |= operand.mask
-            elif kind is not int and operand != "off":
-                pending = Pending(self._allocator.version, 0)
-                placed = self._place_all(given, pending)
-                # A step with free text never settles, so that the outlet can note its origin.
-                unsettled = pending.placements or pending.homeless or has_free_text(placed)
-                return placed, pending.named, pending if unsettled else None
+            elif kind is not int and kind is not float and operand != "off":
+                operand = _dereferenced(operand)
+                if type(inner := unwrap(operand)) is Fixed:
+                    named |= inner.mask
+                elif type(inner) is Value:
+                    unplaced.append(len(operands))
+                else:
+                    free_text |= isinstance(operand, str | Expression)
             operands.append(operand)
-        return tuple(operands), named, None
+        if not (unplaced or free_text):
+            return tuple(operands), named, None
+        pending = Pending(allocator.version, named)
+        for index in unplaced:
+            operand = operands[index]
+            placed = self._place(unwrap(operand), pending)
+            operands[index] = placed if type(operand) is Value else operand._replace(operand=placed)
+        # A step with free text never settles, so that the outlet can note its origin.
+        pending.free_text = free_text
+        unsettled = free_text or pending.placements or pending.homeless
+        return tuple(operands), named, pending if unsettled else None
 
     def _keep(self, spelling: Spelling, step: Step) -> None:
         operands = spelling[1]
         for index, operand in enumerate(operands):
             if type(operand) is int:
                 step.constants += (index,)
-            elif not isinstance(operand.operand if type(operand) is Modified else operand, _EXACT):
+            elif not isinstance(unwrap(operand), _EXACT):
                 return  # It equals numbers that assemble differently.
         # Those since forgotten count too, for `_users` still lists them under their other values.
         self._kept = (self._kept + 1) % _CAPACITY
@@ -192,22 +209,6 @@ class Preparer:
         self.settled[spelling] = step
         for value in _values(operands):
             self._users.setdefault(value, []).append(spelling)
-
-    def _place_all(self, given: tuple[Any, ...], pending: Pending) -> tuple[Any, ...]:
-        operands: list[Any] = [(type(o) is str and parse_register(o)) or o for o in given]
-        inner = [o.operand if type(o) is Modified else o for o in operands]
-        for operand in inner:
-            if type(operand) is Fixed:
-                pending.named |= operand.mask
-        for index, operand in enumerate(inner):
-            if type(operand) is Value:
-                placed, outer = self._place(operand, pending), operands[index]
-                operands[index] = placed if outer is operand else outer._replace(operand=placed)
-            elif isinstance(operand, Instruction):
-                if operand.name != pseudo.LABEL:
-                    raise InstructionError(f"{cite(operand)} is not a label, so is no operand")
-                operands[index] = operand.operands[0]
-        return tuple(operands)
 
     def _place(self, value: Value, pending: Pending) -> Fixed | None:
         whole = value.whole
@@ -264,11 +265,17 @@ class Preparer:
         """Its route, whether it can be plain, its LDS bit for races, and reads that need care."""
         traits = form.traits
         plain = traits.isdisjoint(_CAREFUL_TRAITS) and not has_shift_bug(self._target, form)
-        plain &= not form.name.startswith(("s_getpc", "s_get_pc"))
+        plain &= not form.name.startswith(_CAREFUL_NAMES)
         lds = races.BARRIER if "barrier" in traits else 0
         if touches_lds(form) and "flat" not in traits:
             lds = races.LDS_ACCESS
-        return self._routes[form], plain, lds, masks.FLAGS | (masks.EXEC if "salu" in traits else 0)
+        careful_reads = self._careful_writes & ~masks.MODE if "salu" in traits else masks.FLAGS
+        return self._routes[form], plain, lds, careful_reads
+
+    def watch(self, registers: int) -> None:
+        self._careful_writes |= registers
+        self._forms.clear()
+        self.settled.clear()
 
     def forget(self, value: Allocation) -> None:
         """The value has been freed."""
@@ -276,9 +283,21 @@ class Preparer:
             self.settled.pop(spelling, None)
 
 
+def _dereferenced(operand: Any) -> Any:
+    """A register for its name, and a label's name for the label."""
+    if type(operand) is str:
+        return parse_register(operand) or operand
+    if type(operand) is Modified and type(unwrap(operand)) is str:
+        return operand._replace(operand=_dereferenced(operand.operand))
+    if isinstance(operand, Instruction):
+        if operand.name != pseudo.LABEL:
+            raise InstructionError(f"{cite(operand)} is not a label, so is no operand")
+        return operand.operands[0]
+    return operand
+
+
 def _values(operands: tuple[Any, ...]) -> list[Allocation]:
-    inner = (o.operand if type(o) is Modified else o for o in operands)
-    return [operand.whole for operand in inner if type(operand) is Value]
+    return [operand.whole for operand in map(unwrap, operands) if type(operand) is Value]
 
 
 def _frozen(instruction: Instruction) -> Spelling:

@@ -43,24 +43,19 @@ class Value(Register):
 
     def free(self) -> None:
         """Give its registers back. Raises RegisterError for a part, or if it has been freed."""
-        if self.width != self.whole.width:
-            raise RegisterError(f"{self} is only part of {self.whole}; free the whole value")
-        self.whole.allocator.deferrals.do(self._free_once)
-
-    def _free_once(self) -> None:
-        if self.whole.freed:
-            raise RegisterError(f"{self.whole} has been freed already")
-        self.whole.allocator.free(self.whole)
+        self._free(if_held=False)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.whole.allocator.deferrals.do(self._free_if_held)
+        self._free(if_held=True)
 
-    def _free_if_held(self) -> None:
-        if not self.whole.freed:
-            self.free()
+    def _free(self, if_held: bool) -> None:
+        whole = self.whole
+        if self.width != whole.width:
+            raise RegisterError(f"{self} is only part of {whole}; free the whole value")
+        whole.allocator.deferrals.do(whole.allocator.free, whole, if_held)
 
     def __repr__(self) -> str:
         whole = self.whole

@@ -6,13 +6,14 @@ the next when tokens are in use, the text is held back and then padded for every
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from asyncgen.ir.annotations import with_comment
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction
 from asyncgen.runtime.sinks import Sink
-from observers.flow import follow
+from observers.blocks import find_blocks
+from observers.flow import PIECE, Walk, finish
 from observers.padding import Pad, explain, is_inserted
 from observers.panel import Panel, States
 from observers.protocol import FlowObserver, Need
@@ -87,20 +88,25 @@ class Writer:
         return any("barrier" in effects.form.traits for effects in code)
 
     def release(self) -> None:
+        finish(self.releasing())
+
+    def releasing(self) -> Iterator[None]:
+        """Release what is held back, in pieces between which other tasks may run."""
         if self._region is not None:
-            self._lines += self._pad(self._region)
+            yield from self._pad(self._region, self._lines)
             self._region = None
 
-    def _pad(self, region: _Region) -> list[str]:
+    def _pad(self, region: _Region, lines: list[str]) -> Iterator[None]:
         panel = self._followed
         now = panel.clock.now
         code = foresee_barriers(region.code) if self.uses_tokens else region.code
-        findings = follow(panel, code, region.instructions, region.entry)
+        walk = Walk(panel, code, region.instructions, find_blocks(code), None)
+        yield from walk.running(region.entry)
+        findings = walk.findings(region.entry)
         # Going round loops has run the clock on, which is nothing to the other observers.
         state = panel.save()
         panel.clock.now = now
         panel.restore(state)
-        lines: list[str] = []
         for index, instruction in enumerate(region.instructions):
             if index in findings:
                 lines += map(explain, findings[index].pads)
@@ -108,14 +114,16 @@ class Writer:
                 lines.append(region.pinned[index])
             else:
                 lines += _lines_of(region.code[index], instruction)
-        return lines
+            if index % PIECE == PIECE - 1:
+                yield
 
     def held_text(self) -> str:
         """What is held back, as it would be if the program ended here."""
         if self._region is None:
             return ""
         state = self._followed.save()
-        lines = self._pad(self._region)
+        lines: list[str] = []
+        finish(self._pad(self._region, lines))
         self._followed.restore(state)
         return "".join(f"{line}\n" for line in lines)
 

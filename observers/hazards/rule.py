@@ -11,6 +11,7 @@ from asyncgen.ir import masks
 from asyncgen.ir.effects import Effects
 from asyncgen.isa.form import TRAITS, Form
 from asyncgen.isa.targets import Target
+from observers.memo import Memo
 from observers.protocol import Reason, Severity
 
 Registers = Callable[[Effects], int]
@@ -27,8 +28,12 @@ class Forms:
     def __init__(self, text: str) -> None:
         self.text = text
         self._alternatives = [_Alternative(words.split()) for words in text.split(" | ")]
+        self._holds = Memo(self._fits)
 
     def __contains__(self, form: Form) -> bool:
+        return self._holds[form]
+
+    def _fits(self, form: Form) -> bool:
         for alternative in self._alternatives:  # noqa: SIM110 - `any` would slow every start
             if alternative.fits(form):
                 return True

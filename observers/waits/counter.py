@@ -135,6 +135,8 @@ class Counter:
         self.buffers.update(renamed)
 
     def save(self) -> Saved:
+        if not (self.youngest or self.unordered or self.ordered or self.buffers):
+            return {}
         entries: list[tuple[int, int | Buffer, Access]] = [
             *((_ORDERED, access[1], access) for access in self.ordered),
             *((_UNORDERED, access[1], access) for access in self.unordered.values()),
@@ -151,6 +153,8 @@ class Counter:
 
     def restore(self, saved: Saved) -> None:
         self.drain()
+        if not saved:
+            return
         self.issued += self.limit
         oldest_first = sorted(saved.items(), key=lambda entry: (entry[1][0] < 0, -entry[1][0]))
         for (kind, guarded, effects), (age, instruction) in oldest_first:

@@ -12,6 +12,7 @@ from observers.waits.counter import Buffer
 from observers.waits.lds import BARRIER_WAIT, ForeseenBarrier, buffers_of, touches_lds
 
 _WORKGROUP_BARRIER = (-1, 0xFFFF, 0xFFFF_FFFF)
+_IS_ACCESS = Memo(touches_lds)
 _Ahead = tuple[frozenset[Buffer], frozenset[Buffer]]
 """The accesses until the wave next waits at a barrier, and those from there until it does again."""
 
@@ -22,8 +23,8 @@ def foresee_barriers(code: Sequence[Effects]) -> Sequence[Effects]:
     if _waves_may_part(code, blocks) or any(map(_is_other_barrier, code)):
         return code
     foreseen = list(code)
-    is_access = Memo(touches_lds)
     at_start: list[_Ahead] = [(frozenset(), frozenset())] * (len(blocks) + 1)
+    loops = any(after <= n for n, block in enumerate(blocks) for after in block.successors)
     changed = True
     while changed:
         changed = False
@@ -32,7 +33,7 @@ def foresee_barriers(code: Sequence[Effects]) -> Sequence[Effects]:
             beyond = {buffer for after in block.successors for buffer in at_start[after][1]}
             for index in reversed(range(block.start, block.stop)):
                 effects = code[index]
-                if is_access[effects.form]:
+                if _IS_ACCESS[effects.form]:
                     upcoming.update(buffers_of(effects))
                 elif "barrier" in effects.form.traits:
                     if not effects.form.name.startswith("s_barrier_signal"):
@@ -49,7 +50,7 @@ def foresee_barriers(code: Sequence[Effects]) -> Sequence[Effects]:
                     beyond = {(t and before.get(t, t), written) for t, written in beyond}
             ahead = (frozenset(upcoming), frozenset(beyond))
             if ahead != at_start[number]:
-                at_start[number], changed = ahead, True
+                at_start[number], changed = ahead, loops
     return foreseen
 
 

@@ -26,7 +26,8 @@ def writes_to_lds(form: Form) -> bool:
 
 def buffers_of(effects: Effects) -> list[Buffer]:
     """The buffers that an LDS access touches."""
-    return [(token, writes_to_lds(effects.form)) for token in effects.tokens or (None,)]
+    written = writes_to_lds(effects.form)
+    return [(token, written) for token in effects.tokens or (None,)]
 
 
 def conflicts(pending: Buffer, later: Iterable[Buffer]) -> bool:

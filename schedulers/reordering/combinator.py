@@ -8,14 +8,13 @@ instruction valid, and gives temporaries registers of their own, so that they ca
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir import pseudo
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction, spelled
 from asyncgen.ir.locks import Lock
-from asyncgen.ir.registers import Register
 from schedulers.closing import close_all
 from schedulers.reordering.dependences import Dependences
 from schedulers.reordering.improving import best_order
@@ -28,7 +27,6 @@ from schedulers.stream import Producer, Stream
 
 if TYPE_CHECKING:
     from asyncgen.runtime.context import Context
-    from asyncgen.runtime.values import Value
 
 _PLACE = "@place"
 """Places the values among its operands. Unlike `allocate()`, it leaves them unwritten."""
@@ -86,22 +84,14 @@ class _Reordered:
         stream.ended = True
 
     async def _next_item(self) -> object:
-        actions: list[Callable[[], None]] = []
-        self._ctx.deferrals.collect(actions)
+        deferrals = self._ctx.deferrals
+        if deferrals.put_off_free:
+            raise AsyncgenError("`reordered` cannot be nested in another")
+        deferrals.put_off_free = self._region.put_off_free
         try:
-            item = await anext(self._input.sources[-1], _END)
-        except AsyncgenError as error:
-            if "run ahead" not in str(error):
-                raise
-            raise AsyncgenError(
-                "inside `reordered` a producer runs ahead of what has been issued, so cannot call "
-                "ctx.unique, ctx.peek or ctx.emit; put loops and conditionals around it"
-            ) from error
+            return await anext(self._input.sources[-1], _END)
         finally:
-            self._ctx.deferrals.collect(None)  # type: ignore[arg-type]
-        for action in actions:
-            self._region.put_off_if_free(action)
-        return item
+            deferrals.put_off_free = None
 
     def _take(self, item: object) -> Iterator[Producer]:
         stream, region = self._input, self._region
@@ -163,14 +153,12 @@ class _Region:
         self.code.append(effects)
         self.comments.append([])
 
-    def put_off_if_free(self, action: Callable[[], None]) -> None:
-        # Of the actions that a context defers, only frees are methods of a value.
-        value = getattr(action, "__self__", None)
-        if self.code and isinstance(value, Register) and (placed := cast("Value", value).placed):
-            self.freed |= placed.mask
-            self._frees.append(action)
+    def put_off_free(self, registers: int, free: Callable[[], None]) -> None:
+        if self.code:
+            self.freed |= registers
+            self._frees.append(free)
         else:
-            action()
+            free()
 
     def issue(self) -> Iterator[Producer]:
         """All that has been collected, under a lock so that no other stream upsets its order."""

@@ -1,8 +1,10 @@
+import contextlib
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asyncgen import Context, Lock, label, op, reg
+from asyncgen import Context, Lock, label, lock, op, reg, unlock
 from asyncgen.errors import InstructionError, RegisterError
 from schedulers import RoundRobin
 from tests.support import code
@@ -104,6 +106,47 @@ def test_reading_a_register_that_a_value_last_wrote(ctx, rewritten):
     else:
         with pytest.raises(RegisterError, match="a value wrote last"):
             ctx.emit(op.v_mov_b32(reg("v1"), reg("v0")))
+
+
+V0, EXEC, SAVED = reg("v0"), reg("exec"), reg("s[0:1]")
+PIECES = {
+    "write": op.v_mov_b32(V0, 2),
+    "read": op.v_mov_b32(reg("v1"), V0),
+    "narrow": op.s_and_saveexec_b64(SAVED, reg("s[2:3]")),
+    "widen": op.s_mov_b64(EXEC, SAVED),
+    **{f"{name}:": label(name) for name in "xy"},
+    **{f"{name}?": op.s_cbranch_scc1(name) for name in "xy"},
+    **{f"{name}!": op.s_branch(name) for name in "xy"},
+}
+
+
+@pytest.mark.parametrize(
+    ("program", "sure"),
+    [
+        ("x? write x: read", False),
+        ("x? write read read read x: read", False),
+        ("x? write read x:", True),
+        ("write x? write x: read", True),
+        ("x? write y! x: write y: read", True),
+        ("x? write y! x: y: read", False),
+        ("x? y! x: write y: read", False),
+        ("x: write read x? read", True),
+        ("write x: read x?", True),
+        ("x? write y: read x: y?", False),
+        ("narrow write read widen", True),
+        ("narrow write widen read", False),
+        ("write narrow write widen read", True),
+        ("narrow write widen write narrow read widen read", True),
+    ],
+)
+async def test_only_a_write_on_every_path_and_lane_makes_up_for_a_value(ctx, program, sure):
+    with ctx.vgpr() as x:
+        ctx.emit(op.v_mov_b32(x, 1))
+    items = [lock(Lock.Branch), *(PIECES[word] for word in program.split()), unlock()]
+    refused = pytest.raises(RegisterError, match="v0, which a value wrote last")
+    with contextlib.nullcontext() if sure else refused:
+        await ctx.schedule(items)
+        assert "v_mov_b32 v1, v0" in code(ctx)
 
 
 def test_reading_an_unwritten_part(ctx):

@@ -8,7 +8,8 @@ import traceback
 import anyio
 import pytest
 
-from asyncgen import AsyncgenError, Context, Instruction, Lock, op, reg
+from asyncgen import AsyncgenError, Context, Instruction, Lock, label, op, reg
+from observers import FlowObserver
 from schedulers import Random, RoundRobin, Sequential
 from tests.support import code, named
 
@@ -54,6 +55,30 @@ async def test_cancellation_closes_every_producer_innermost_first():
     assert unstarted.ag_frame is None
     with pytest.raises(AsyncgenError, match="this context failed"):
         ctx.output()
+
+
+@pytest.mark.parametrize("backend", ["trio", "asyncio"])
+def test_padding_a_long_loop_can_be_cancelled(backend, monkeypatch):
+    monkeypatch.setattr("schedulers.pacing._SECONDS_BEFORE_FIRST_TURN", -1)
+    monkeypatch.setattr("schedulers.pacing._SECONDS_BETWEEN_TURNS", -1)
+
+    class CancelsOnSecondSight(FlowObserver):
+        seen = 0
+        save = restore = merge = lambda *_: None
+
+        def observe(self, effects, instruction):
+            self.seen += 1
+            if self.seen == 2100:
+                self.scope.cancel()
+
+    async def main():
+        loop = [label("top").lock(Lock.Branch), [NOP] * 2000, op.s_cbranch_scc1("top").unlock()]
+        with anyio.CancelScope() as observer.scope:
+            await Context("gfx90a", observers=[observer]).schedule(loop)
+
+    observer = CancelsOnSecondSight()
+    anyio.run(main, backend=backend)
+    assert 2100 <= observer.seen < 3000
 
 
 @on_both_loops

@@ -412,3 +412,26 @@ async def test_nested_costs_choose_as_if_every_level_were_asked(seed):
 
     subclasses = [type("Asked", (policy,), {}) for policy in (Priority, Cooperative)]
     assert await text([Priority, Cooperative]) == await text(subclasses)
+
+
+@pytest.mark.parametrize("policy", [Priority, Cooperative])
+@pytest.mark.parametrize("seed", range(5))
+async def test_deep_nests_choose_as_if_every_level_were_asked(policy, seed):
+    async def text(policy):
+        rng, ctx, numbers = random.Random(seed), Context("gfx942"), itertools.count()
+        ctx.allow_races(reg("v[0:3]"))
+
+        def items():
+            for _ in range(rng.randint(0, 3)):
+                register = reg(f"v{rng.randrange(4)}")
+                yield op.v_mov_b32(register, next(numbers))
+                yield op.v_mov_b32_dpp(register, register, row_shr=1) if rng.random() < 0.3 else ()
+
+        nested = ()
+        for _ in range(80):
+            streams = [[list(items()), nested, list(items())], list(items())]
+            nested = policy(ctx, *(streams if rng.random() < 0.9 else streams[::-1]))
+        await ctx.schedule(nested)
+        return ctx.output()
+
+    assert await text(policy) == await text(type("Asked", (policy,), {}))

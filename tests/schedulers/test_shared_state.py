@@ -70,6 +70,22 @@ async def test_what_only_looks_like_restoring_exec(ctx, body):
         await ctx.schedule(RoundRobin(ctx, held(*body), [NOP]))
 
 
+@pytest.mark.parametrize("spoil", [op.s_mov_b64(outer, 1), op.v_readfirstlane_b32(outer[1], v0)])
+async def test_a_familiar_instruction_still_spoils_a_copy_of_exec(ctx, spoil):
+    body = held(op.s_and_saveexec_b64(outer, condition), spoil, op.s_mov_b64(exec_, outer))
+    with pytest.raises(LockError, match="not restored on every path"):
+        await ctx.schedule([[spoil] * 4, body])
+
+
+async def test_a_waiting_instruction_still_spoils_a_copy_of_exec(ctx):
+    saving = [op.s_mov_b64(outer, exec_), held(op.s_mov_b64(exec_, 1), op.s_mov_b64(exec_, outer))]
+    ctx.allow_races(outer)
+    ctx.reserve(outer)
+    spoiling = [NOP, op.s_mov_b64(outer, 1)]
+    with pytest.raises(LockError, match="not restored on every path"):
+        await ctx.schedule(RoundRobin(ctx, spoiling, saving))
+
+
 async def test_every_lane_is_not_what_a_masked_region_had(ctx):
     inside = RoundRobin(ctx, held(op.s_mov_b64(exec_, 1), op.s_mov_b64(exec_, -1)), [NOP])
     with pytest.raises(LockError, match="not restored"):

@@ -149,8 +149,21 @@ def test_refusals():
     with pytest.raises(AsyncgenError, match="gfx1250 cannot be reordered"):
         reordered(Context("gfx1250"))
     ctx = context()
-    with pytest.raises(AsyncgenError, match="put loops and conditionals around"):
-        generate(ctx, reordered(ctx, repeat(ctx, 2, op.v_mov_b32(V0, 1))))
+    with pytest.raises(AsyncgenError, match="cannot be nested"):
+        generate(ctx, reordered(ctx, reordered(ctx, op.v_mov_b32(V0, 1))))
+
+
+def test_a_loop_inside_it_is_reordered_between_its_label_and_its_branch():
+    async def body():
+        with ctx.vgpr() as x, ctx.vgpr() as y:
+            for value in (x, y):
+                yield op.ds_read_b32(value, V0)
+                yield op.v_mul_f32(value, value, value)
+
+    ctx = context()
+    lines = code(generate(ctx, reordered(ctx, repeat(ctx, 2, body()))))
+    kinds = [line[:2] for line in lines if line.startswith((".L", "ds_", "v_", "s_cbranch"))]
+    assert kinds == [".L", "ds", "ds", "v_", "v_", "s_"]
 
 
 async def test_it_cannot_be_collected_for_later():
