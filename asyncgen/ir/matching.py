@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from asyncgen.errors import InstructionError, suggestion
 from asyncgen.ir.constraints import Match, violations
 from asyncgen.ir.operands import INLINE_CONSTANT, INPUT_MODIFIERS, describe, fits, spell
-from asyncgen.ir.registers import Modified, reg
+from asyncgen.ir.registers import Fixed, Modified, reg
 from asyncgen.isa.modifiers import check_format, check_modifier, check_swizzle
 from asyncgen.isa.opcodes import Encoding, Slot, table
 from asyncgen.isa.targets import Target
@@ -126,4 +126,16 @@ def explain(
     if type(operands[place]) is Modified:
         allowed = [word for word in INPUT_MODIFIERS if any(word in slot.takes for slot in slots)]
         reason += f"; {' and '.join(allowed) or 'no input modifier'} can apply to a register there"
-    return reason
+        return reason
+    return reason + _remedy(operands[place], slots)
+
+
+def _remedy(operand: Any, slots: Sequence[Slot]) -> str:
+    """Where to put a number or an AGPR that a source cannot take as it is."""
+    sources = [slot for slot in slots if slot.access == "read"]
+    files = {kind.partition(":")[0] for slot in sources for kind in slot.takes}
+    is_number = type(operand) in (int, float)
+    if is_number and "s" in files:
+        return "; put it in an SGPR first"
+    is_agpr = type(operand) is Fixed and operand.file == "a" and "a" not in files
+    return "; copy it to a VGPR first" if (is_number or is_agpr) and "v" in files else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from numbers import Real
 from typing import Any
 
 from asyncgen.errors import InstructionError, RegisterError
@@ -38,10 +39,11 @@ def plain(operand: object) -> Any:
         return _expression(operand)
     if isinstance(operand, str):
         return _register(operand) or str(operand)
-    number = float(operand) if isinstance(operand, float) else numbers.as_integer(operand)
-    if number is None:
-        raise InstructionError(f"{operand!r} cannot be an operand")
-    return number
+    if (number := numbers.as_integer(operand)) is not None:
+        return number
+    if isinstance(operand, Real) and not isinstance(operand, bool):
+        return float(operand)
+    raise InstructionError(f"{operand!r} cannot be an operand")
 
 
 def _register(text: str) -> Fixed | None:

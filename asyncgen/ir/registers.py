@@ -57,7 +57,13 @@ class Register:
         if isinstance(chosen, int):
             chosen = range(chosen, chosen + 1)
         if not chosen or (len(chosen) > 1 and chosen.step != 1):
-            raise RegisterIndexError(f"{key} of {self} is not one or more consecutive registers")
+            assert isinstance(key, slice)
+            ends = (key.start, key.stop) if key.step is None else (key.start, key.stop, key.step)
+            typed = ":".join("" if end is None else str(end) for end in ends)
+            raise RegisterIndexError(
+                f"[{typed}] of {self} is not one or more consecutive registers; "
+                "slice list(...) of it for single ones"
+            )
         return self if len(chosen) == self.width else self._part(chosen[0], len(chosen))
 
     def __len__(self) -> int:

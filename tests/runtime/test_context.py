@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import anyio
+import numpy as np
 import pytest
 
 from asyncgen import (
@@ -61,6 +62,19 @@ def test_equal_numbers_of_different_types_stay_different(ctx):
     for number in numbers:
         ctx.emit(op.v_mov_b32(v0, number))
     assert [line.split()[-1] for line in code(ctx)] == list(map(str, numbers))
+
+
+async def test_numpys_numbers_are_operands(ctx):
+    numbers = [1, 1, 1, np.float32(1), np.int64(1), np.float16(0.25), np.float32(0.1)]
+    await ctx.schedule([op.v_mov_b32(reg("v0"), number) for number in numbers])
+    spelled = [line.split()[-1] for line in code(ctx)]
+    assert spelled[:-1] == ["1", "1", "1", "1.0", "1", "0.25"]
+    assert np.float32(spelled[-1]) == numbers[-1]
+
+
+def test_a_slice_with_gaps_is_shown_as_typed():
+    with pytest.raises(AsyncgenError, match=r"\[0::4\] of a\[0:15\] is not"):
+        reg("a[0:15]")[0::4]
 
 
 async def test_lists_are_modifiers_however_often_they_repeat(ctx):
