@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from asyncgen.asm.feasible import feasible_blocks
-from asyncgen.asm.findings import Finding, grouped
+from asyncgen.asm.findings import Finding, Level, grouped
 from asyncgen.asm.program import Assembly, Program, listing_of
 from asyncgen.asm.redundancy import redundant_padding
 from asyncgen.asm.shifts import unsafe_shifts
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.masks import describe
-from observers.blocks import Block, find_blocks
+from observers.blocks import Block
 from observers.flow import Lack, follow
 from observers.hazards.shifts import SHIFT
 from observers.padding import Padder, exceeds
@@ -21,6 +22,7 @@ from observers.protocol import NOPS, Need, Severity
 
 _WAIVER = re.compile(r"asyncgen:\s*ignore(?:\[([^\]]*)\]|(?![\w\[]))")
 _UNFOLLOWED = "not-followed"
+_described = functools.lru_cache(4096)(describe)
 
 
 def check(
@@ -35,7 +37,10 @@ def check(
     `assembly` is text, or a Path to a text file or code object. Raises AsyncgenError if any of it
     cannot be read or judged. Races between waves are not checked.
     """
-    program = Program(listing_of(assembly, arch, include))
+    return check_program(Program(listing_of(assembly, arch, include)), notes=notes)
+
+
+def check_program(program: Program, *, notes: bool = False) -> list[Finding]:
     code, instructions = program.code, program.instructions
     panel = program.panel(checking=True)
 
@@ -47,7 +52,7 @@ def check(
         lacks = follow(panel, code, instructions, panel.idle, blocks=blocks, meets=is_error)
         return list(_findings(lacks, program, panel.padder))
 
-    blocks = find_blocks(code)
+    blocks = program.blocks
     findings = missing(blocks)
     if any(finding.level == "error" for finding in findings):
         feasible = feasible_blocks(code, blocks)
@@ -110,18 +115,16 @@ def _missing(need: Need, program: Program, index: int, padder: Padder) -> Findin
     )
     if isinstance(need.what, Instruction):
         lacks = need.what.name
-    message = f"`{text}` needs {lacks}"
-    cause, source = "", None
+    here, cause, source = instruction.source, "", None
     if need.cause and need.cause_effects:
         cause, source = need.cause_effects.text, need.cause.source
-        place = f"line {source.line}" if source.file == instruction.source.file else str(source)
-        registers = f"for {describe(need.registers)} of" if need.registers else "after"
-        message += f" {registers} `{cause}` ({place})"
+        place = f"line {source.line}" if source.file == here.file else str(source)
+        registers = f"for {_described(need.registers)} of" if need.registers else "after"
+        lacks += f" {registers} `{cause}` ({place})"
     name, basis, severity = need.reason
-    if severity is Severity.ERROR:
-        return Finding("error", name, instruction.source, text, message, fix, cause, source, basis)
-    message = message.replace(" needs ", " may need ", 1)
-    return Finding("warning", name, instruction.source, text, message, fix, cause, source, basis)
+    level: Level = "error" if severity is Severity.ERROR else "warning"
+    message = f"`{text}` {'needs' if level == 'error' else 'may need'} {lacks}"
+    return Finding(level, name, here, text, message, fix, cause, source, basis)
 
 
 def _shifts(program: Program) -> Iterator[Finding]:

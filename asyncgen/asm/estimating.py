@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-import math
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from asyncgen.asm.listing import Listing
-from asyncgen.asm.loops import natural_loops
+from asyncgen.asm.loops import Loop, loops_of
 from asyncgen.asm.program import Assembly, Program, listing_of
-from asyncgen.ir import pseudo
+from asyncgen.asm.workgroups import Workgroups
 from asyncgen.ir.source import Source
-from observers.blocks import Block, branch_target, find_blocks
+from observers.blocks import Block
 from observers.cycles import DEFAULT_WAVES, CycleModel, Estimate, steady_state, straight_line
 
-_MOST_THREADS = 1024
+_Weight = tuple[int, int]
+"""Cycles of matrix work, and wait states."""
+
+
+class Trip(NamedTuple):
+    """The path round a loop that has the most work."""
+
+    loop: Loop
+    blocks: list[Block]
+    waves: int
 
 
 class LoopEstimate(NamedTuple):
-    """One trip of a loop, along the path through it that has the most work."""
+    """One trip of a loop."""
 
     name: str
     source: Source
@@ -66,73 +72,47 @@ def main_loop(loops: Sequence[LoopEstimate]) -> LoopEstimate:
     return max(loops, key=lambda loop: loop.weight)
 
 
-def estimate_loops(program: Program, waves: int | None = None) -> list[LoopEstimate]:
-    target, code = program.listing.target, program.code
-    model = CycleModel(target, DEFAULT_WAVES if waves is None else waves)
-    blocks = find_blocks(code)
+def trips_of(program: Program, waves: int | None = None) -> list[Trip]:
+    """Raises AsyncgenError for a target or a number of waves that the model does not cover."""
+    code, blocks = program.code, program.blocks
+    model = CycleModel(program.listing.target, DEFAULT_WAVES if waves is None else waves)
     weights = [
         (sum(model.demands[e.form].matrix for e in part), sum(e.wait_states for e in part))
         for part in (code[block.start : block.stop] for block in blocks)
     ]
-    sizes = workgroup_waves(program.listing)
-    loops = []
-    for header, body in natural_loops([block.successors for block in blocks]).items():
-        path = [blocks[n] for n in _heaviest_path(header, set(body), blocks, weights)]
+    workgroups = Workgroups(program)
+    trips = []
+    for loop in loops_of(program):
+        path = [blocks[n] for n in _heaviest_path(loop.header, set(loop.body), blocks, weights)]
+        # Not at its start, since the kernel's own label may stand among those of the header.
+        trips.append(Trip(loop, path, waves or workgroups.waves_at(path[0].stop - 1)))
+    return trips
+
+
+def estimate_loops(program: Program, waves: int | None = None) -> list[LoopEstimate]:
+    target, code = program.listing.target, program.code
+    estimates = []
+    for loop, path, count in trips_of(program, waves):
         statements = [index for block in path for index in range(block.start, block.stop)]
-        name, source = _heading(program, path)
-        count = waves or _waves_at(statements[0], sizes)
         figures = steady_state(target, [code[index] for index in statements], count)
-        loops.append(LoopEstimate(name, source, count, statements, figures))
-    return loops
+        estimates.append(LoopEstimate(loop.name, loop.source, count, statements, figures))
+    return estimates
 
 
 def estimate_whole(program: Program, waves: int | None = None) -> LoopEstimate:
     """Every instruction once, in the order of the text, as suits code that has no loop."""
     listing = program.listing
-    count = waves or _waves_at(len(program.code), workgroup_waves(listing))
+    count = waves or Workgroups(program).waves_at(len(program.code))
     figures = straight_line(listing.target, program.code, count)
     statements = list(range(len(program.code)))
     return LoopEstimate("", Source(listing.name, 1), count, statements, figures, repeats=False)
 
 
-def workgroup_waves(listing: Listing) -> dict[int, int]:
-    """The waves that the metadata allows each kernel, by the index of its label.
-
-    Compilers write 1,024 threads where the author gave no bound, so that size says nothing.
-    """
-    import yaml
-
-    try:
-        document = yaml.load(listing.metadata, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except yaml.YAMLError:
-        return {}
-    kernels = document.get("amdhsa.kernels") if isinstance(document, dict) else None
-    waves = {}
-    for kernel in kernels if isinstance(kernels, list) else ():
-        if isinstance(kernel, dict):
-            size = str(kernel.get(".max_flat_workgroup_size"))
-            threads = int(size) if re.fullmatch(r"[0-9]{1,4}", size) else 0
-            count = math.ceil(threads / listing.target.wave_size)
-            name = str(kernel.get(".symbol")).removesuffix(".kd")
-            is_bound = threads < _MOST_THREADS or ".reqd_workgroup_size" in kernel
-            waves[name] = count if is_bound and 0 < threads <= _MOST_THREADS else DEFAULT_WAVES
-    return {
-        index: waves[name]
-        for index, statement in enumerate(listing.statements)
-        if statement.instruction.name == pseudo.LABEL
-        and (name := str(statement.instruction.operands[0])) in waves
-    }
-
-
-def _waves_at(index: int, sizes: Mapping[int, int]) -> int:
-    return next((sizes[start] for start in reversed(list(sizes)) if start <= index), DEFAULT_WAVES)
-
-
 def _heaviest_path(
-    header: int, body: set[int], blocks: Sequence[Block], weights: Sequence[tuple[int, int]]
+    header: int, body: set[int], blocks: Sequence[Block], weights: Sequence[_Weight]
 ) -> list[int]:
     """From the header back to it, entering no block twice, so an inner loop counts once at most."""
-    best: dict[int, tuple[tuple[int, int], int]] = {}
+    best: dict[int, tuple[_Weight, int]] = {}
     """For each block that leads back, the weight from it on and the block that comes next."""
     entered, stack = {header}, [header]
     while stack:
@@ -155,14 +135,3 @@ def _heaviest_path(
     while (following := best[path[-1]][1]) != header:
         path.append(following)
     return path
-
-
-def _heading(program: Program, path: Sequence[Block]) -> tuple[str, Source]:
-    """The label by which the trip comes round, or else the first of its header."""
-    code, header = program.code, path[0]
-    labels = [n for n in range(header.start, header.stop) if code[n].form.name == pseudo.LABEL]
-    last = code[path[-1].stop - 1]
-    back = branch_target(last) if "branch" in last.form.traits else ""
-    index = next((n for n in labels if code[n].operands[0] == back), (*labels, header.start)[0])
-    source = program.instructions[index].source
-    return (code[index].operands[0] if labels else f"line {source.line}"), source

@@ -11,7 +11,7 @@ from asyncgen.asm.listing import BYTE_ORDER_MARK
 from asyncgen.asm.program import Program
 from asyncgen.ir import pseudo
 from asyncgen.ir.effects import Effects
-from observers.blocks import Block, find_blocks
+from observers.blocks import Block
 from schedulers.reordering.dependences import Dependences
 from schedulers.reordering.kinds import CHANGES_WHAT_FOLLOWS, GUARD, Kind, guard, kind_of
 from schedulers.reordering.written_waits import WrittenWaits
@@ -29,16 +29,20 @@ class Movable:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.blocks = find_blocks(program.code)
+        self.blocks = program.blocks
         self._own_line = self._with_own_line()
         self._fixed: set[int] = set()
         self._counted: set[int] = set()
         self._replaced: dict[int, list[Effects]] = {}
         """The nops and waits that are derived anew, with the guards that stand for each."""
-        self._waits = WrittenWaits(program.code, self.blocks)
+        self._waits = WrittenWaits(program.code, self.blocks, program.predecessors)
+        self._untraced: set[str] = set()
         frozen = self._frozen()
         for number, block in enumerate(self.blocks):
             self._sort_out(number, block, frozen)
+        if self._untraced:  # Any access on these counters may be where a count ends.
+            code = enumerate(program.code)
+            self._counted.update(n for n, e in code if self._untraced.intersection(e.form.counters))
 
     def items(self, block: Block, *, as_written: bool = False) -> list[Item]:
         """The block in program order, with guards for the padding that is derived anew."""
@@ -101,8 +105,10 @@ class Movable:
             if effects.waits:
                 purpose = self._waits.purpose(number, index)
                 fixed |= purpose.unseen
+                self._untraced.update(purpose.untraced)
                 if purpose.registers_alone and not fixed:
-                    self._replaced[index] = [guard(code[at].writes) for at in purpose.accesses]
+                    loaded = dict.fromkeys(code[at].writes for at in purpose.accesses)
+                    self._replaced[index] = list(map(guard, loaded))
                     # It stays as written if its own block does, whatever becomes of the others.
                     own = range(block.start, block.stop)
                     self._counted.update(at for at in purpose.youngest if at not in own)

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from asyncgen.asm.checking import check
-from asyncgen.asm.estimating import LoopEstimate, estimate_loops, estimate_whole
+from asyncgen.asm.checking import check_program
+from asyncgen.asm.estimating import LoopEstimate, Trip, estimate_loops, estimate_whole, trips_of
 from asyncgen.asm.listing import Listing
 from asyncgen.asm.movable import Item, Movable
 from asyncgen.asm.program import Assembly, Program, listing_of
 from asyncgen.asm.reading import read_text
-from asyncgen.asm.repair import repair
+from asyncgen.asm.repair import repair_program
+from asyncgen.asm.workgroups import Workgroups
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir import pseudo
 from asyncgen.ir.effects import Effects
 from observers.blocks import Block, falls_through
 from observers.flow import Walk, follow
 from observers.padding import explain
-from schedulers.reordering.improving import best_order, default_steps
+from schedulers.reordering.improving import best_order
 from schedulers.reordering.judging import Judge, Line
 from schedulers.reordering.kinds import join_guards, require_reorderable
 from schedulers.reordering.verification import ReorderingError, verify
 
 _MOST_BLOCKS_IN_A_TRIP = 8
 """In a longer loop, each block is judged by itself."""
-_MOST_TRIALS = 12
+_FEWEST_TRIALS, _MOST_TRIALS, _TRIAL_WORK = 4, 12, 12_000
+"""How often the whole file is written and measured, and the statements that this may add up to."""
 _WRITE_BACK = "s_dcache_wb"
 
 _Orders = dict[Block, list[Item]]
@@ -69,21 +72,23 @@ def optimize(
 ) -> Optimized:
     """Reorder some text, or a Path to a text file or code object. Raises AsyncgenError.
 
-    `steps` is how many orders to try for each block. By default a larger file gets fewer.
+    `steps` is how many orders to try for each block. By default a larger file gets fewer, and a
+    block is left once its search stops gaining.
     """
     listing = listing_of(assembly, arch, include)
     require_reorderable(listing.target)
     if steps is not None and (type(steps) is not int or steps < 0):
         raise AsyncgenError(f"steps counts orders from 0 up, not {steps!r}")
     # Blocks are taken from the input, so that no wait that `repair` adds passes for the author's.
-    program, text, repaired = Program(listing), listing.with_insertions({}), repair(listing)
+    program = Program(listing)
+    text, repaired = listing.with_insertions({}), repair_program(program)
     safe = _measured(repaired, program if repaired == text else _reread(repaired, listing))
-    movable = Movable(program)
-    after = _fastest(movable, safe, *_proposals(movable, seed, steps))
+    movable, trips = Movable(program), trips_of(program)
+    after = _fastest(movable, trips, safe, *_proposals(movable, trips, seed, steps))
     if after is not safe:
         verify_files(program, after.program)
     # What generation adds as a margin must not make a correct input slower.
-    before = safe if repaired == text or _has_errors(listing) else _measured(text, program)
+    before = safe if repaired == text or _has_errors(program) else _measured(text, program)
     return Optimized(before, after if after.is_no_slower_than(before) else before)
 
 
@@ -97,7 +102,7 @@ def verify_files(before: Program, after: Program) -> None:
             # The observers add the write-back that scalar stores lack.
             had_write_back = any(e.form.name == _WRITE_BACK for e in one)
             verify(one, [e for e in other if had_write_back or e.form.name != _WRITE_BACK])
-    if _has_errors(after.listing):
+    if _has_errors(after):
         raise ReorderingError("reordering would leave out a nop or a wait")
 
 
@@ -114,8 +119,8 @@ def _stretches(program: Program) -> Iterator[list[Effects]]:
     yield stretch
 
 
-def _has_errors(listing: Listing) -> bool:
-    return any(finding.level == "error" for finding in check(listing))
+def _has_errors(program: Program) -> bool:
+    return any(finding.level == "error" for finding in check_program(program))
 
 
 def _reread(text: bytes, original: Listing) -> Program:
@@ -126,7 +131,9 @@ def _measured(text: bytes, program: Program) -> Version:
     return Version(text, program, estimate_loops(program), estimate_whole(program))
 
 
-def _proposals(movable: Movable, seed: int, steps: int | None) -> tuple[_Orders, _Orders]:
+def _proposals(
+    movable: Movable, trips: Sequence[Trip], seed: int, steps: int | None
+) -> tuple[_Orders, _Orders]:
     """A faster order for each block that has one: those in loops, and the others."""
     program, blocks = movable.program, movable.blocks
     target, panel = program.listing.target, program.panel(checking=False)
@@ -137,9 +144,9 @@ def _proposals(movable: Movable, seed: int, steps: int | None) -> tuple[_Orders,
     ]
     walk = Walk(panel, program.code, program.instructions, forward, None)
     walk.run(panel.idle)
-    trips, usual_waves = _trips(blocks, estimate_loops(program)), estimate_whole(program).waves
+    rounds, workgroups = _rounds(trips), Workgroups(program)
     lengths = {block: len(movable.items(block)) for block in blocks}
-    work_in_loops = sum(lengths[other] for trip, _ in trips.values() for other in trip)
+    work_in_loops = sum(lengths[other] for trip, _ in rounds.values() for other in trip)
     work = sum(lengths.values())
     in_loops: _Orders = {}
     others: _Orders = {}
@@ -149,42 +156,44 @@ def _proposals(movable: Movable, seed: int, steps: int | None) -> tuple[_Orders,
         return _lines(program, [item for some in items for item in some])
 
     for number, block in enumerate(blocks):
-        items, looped = movable.items(block), block in trips
+        items, looped = movable.items(block), block in rounds
         if not items:
             continue
-        trip, waves = trips.get(block, ([block], usual_waves))
+        trip, waves = rounds.get(block, ([block], workgroups.waves_at(block.stop - 1)))
         judge = Judge(target, panel, walk.entries[number], looped, current(trip[1:]), waves)
-        budget = default_steps(work_in_loops if looped else work) if steps is None else steps
+        among = work_in_loops if looped else work
         instructions = [program.instructions[item.statement] for item in items]
-        order = best_order(movable.dependences(items), instructions, judge, seed, budget)
+        order = best_order(movable.dependences(items), instructions, judge, seed, steps, among)
         proposal = [items[index] for index in order]
         if judge.score(_lines(program, proposal)).cycles < judge.score(current([block])).cycles:
             (in_loops if looped else others)[block] = proposal
     return in_loops, others
 
 
-def _trips(
-    blocks: Sequence[Block], loops: Sequence[LoopEstimate]
-) -> dict[Block, tuple[list[Block], int]]:
+def _rounds(trips: Sequence[Trip]) -> dict[Block, tuple[list[Block], int]]:
     """For each block of a loop, the shortest trip from it back to it, and the waves that run it."""
-    starting_at = {block.start: block for block in blocks}
-    trips: dict[Block, tuple[list[Block], int]] = {}
-    for loop in sorted(loops, key=lambda loop: -len(loop.statements)):
-        path = [starting_at[index] for index in loop.statements if index in starting_at]
-        if len(path) <= _MOST_BLOCKS_IN_A_TRIP:
-            trips |= {block: (path[n:] + path[:n], loop.waves) for n, block in enumerate(path)}
-    return trips
+    rounds: dict[Block, tuple[list[Block], int]] = {}
+    short = [trip for trip in trips if len(trip.blocks) <= _MOST_BLOCKS_IN_A_TRIP]
+    for _, path, waves in sorted(short, key=lambda t: -sum(b.stop - b.start for b in t.blocks)):
+        rounds |= {block: (path[n:] + path[:n], waves) for n, block in enumerate(path)}
+    return rounds
 
 
 def _lines(program: Program, items: Iterable[Item]) -> list[Line]:
     return [(effects, program.instructions[index]) for index, effects in items]
 
 
-def _fastest(movable: Movable, version: Version, *groups: _Orders) -> Version:
-    """Take each group of orders that makes the whole file no slower, or else try its halves."""
+def _fastest(
+    movable: Movable, trips: Sequence[Trip], version: Version, *groups: _Orders
+) -> Version:
+    """Take each group of orders that makes the whole file no slower, or else try its parts.
+
+    Those are the blocks outside and inside the loops that it slowed, or failing that its halves.
+    """
     taken: _Orders = {}
     waiting = deque(filter(None, groups))
-    for _ in range(_MOST_TRIALS):
+    trials = _TRIAL_WORK // (1 + len(movable.program.code))
+    for _ in range(min(max(trials, _FEWEST_TRIALS), _MOST_TRIALS)):
         if not waiting:
             break
         group = waiting.popleft()
@@ -193,8 +202,12 @@ def _fastest(movable: Movable, version: Version, *groups: _Orders) -> Version:
         if trial.is_no_slower_than(version):
             version, taken = trial, taken | group
         elif len(group) > 1:
-            pairs = list(group.items())
-            waiting += [dict(pairs[: len(pairs) // 2]), dict(pairs[len(pairs) // 2 :])]
+            loops = zip(trips, version.loops, trial.loops, strict=True)
+            slowed = {b for trip, old, new in loops if new.cycles > old.cycles for b in trip.blocks}
+            others = {block: order for block, order in group.items() if block not in slowed}
+            if not 0 < len(others) < len(group):
+                others = dict(itertools.islice(group.items(), len(group) // 2))
+            waiting += [others, {block: group[block] for block in group if block not in others}]
     return version
 
 

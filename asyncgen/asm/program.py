@@ -12,7 +12,7 @@ from asyncgen.asm.reading import read_file, read_text
 from asyncgen.ir import pseudo
 from asyncgen.ir.effects import Effects
 from asyncgen.isa.form import Form
-from observers.blocks import branch_target
+from observers.blocks import Block, branch_target, find_blocks
 from observers.padding import Padder
 from observers.panel import Panel
 from observers.protocol import Clock
@@ -48,13 +48,36 @@ class Program:
         ]
         self._has_tokens = any(effects.tokens for effects in code)
         self.code = foresee_barriers(code) if self._has_tokens else code
+        self._panels: dict[bool, Panel] = {}
+
+    @functools.cached_property
+    def blocks(self) -> list[Block]:
+        return find_blocks(self.code)
+
+    @functools.cached_property
+    def predecessors(self) -> list[list[int]]:
+        """Those of each block, and of the code that follows the last."""
+        return reversed_edges([block.successors for block in self.blocks])
 
     def panel(self, *, checking: bool) -> Panel:
-        """Fresh observers for this program."""
-        clock, target = Clock(), self.listing.target
-        trusting = not self._has_tokens
-        observers = safety_observers(target, clock, checking=checking, trusting=trusting)
-        return Panel(observers, clock, Padder(target))
+        """Idle observers for this program. All callers share them, so must use them in turn."""
+        if checking not in self._panels:
+            clock, target = Clock(), self.listing.target
+            trusting = not self._has_tokens
+            observers = safety_observers(target, clock, checking=checking, trusting=trusting)
+            self._panels[checking] = Panel(observers, clock, Padder(target))
+        panel = self._panels[checking]
+        panel.restore(panel.idle)
+        return panel
+
+
+def reversed_edges(successors: Sequence[Sequence[int]]) -> list[list[int]]:
+    """The blocks that lead to each block, and to the one past the last."""
+    predecessors: list[list[int]] = [[] for _ in range(len(successors) + 1)]
+    for tail, heads in enumerate(successors):
+        for head in heads:
+            predecessors[head].append(tail)
+    return predecessors
 
 
 def _other(statement: Statement) -> Effects:

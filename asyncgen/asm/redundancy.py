@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from asyncgen.asm.findings import Finding
 from asyncgen.asm.program import Program
-from observers.blocks import Block, find_blocks
+from observers.blocks import Block
 from observers.flow import Walk
 from observers.panel import Panel, States
 from observers.protocol import Need, Severity
@@ -18,7 +18,7 @@ _MOST_STATES = 32
 def redundant_padding(program: Program) -> Iterator[Finding]:
     """A wait for nothing on any path, and the wait states of a nop that its block does not need."""
     panel = program.panel(checking=False)
-    blocks = find_blocks(program.code)
+    blocks = program.blocks
     walk = Walk(panel, program.code, program.instructions, blocks, lambda need, _: False)
     walk.run(panel.idle)
     for number, block in enumerate(blocks):

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from asyncgen.asm.loops import natural_loops
+from asyncgen.asm.loops import loops_of, natural_loops
 from asyncgen.asm.program import Assembly, Program, listing_of
 from asyncgen.errors import AsyncgenError
-from asyncgen.ir import masks, pseudo
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.source import Source
-from asyncgen.runtime.context import Context
-from observers.blocks import branch_target, find_blocks
-from observers.hazards.rule import Forms
 from observers.waits.lds import touches_lds
+from schedulers.reordering.kinds import has_side_effect
 from schedulers.stream import Producer
 
-_SIDE_EFFECTS = Forms(
-    "cache | gds | export | indirect | unknown | end | s_setprio.* | s_sleep.* | s_sethalt"
-    " | s_setkill | s_trap | s_wakeup | s_sendmsg.* | s_ttracedata.* | s_[gs]etreg.* | s_setvskip"
-    " | s_mem(real)?time | s_icache_inv | s_(inc|dec)perflevel | s_get_?pc_[bi]64"
-    " | s_wait_(alu|event) | s_clause | s_delay_alu | s_alloc_vgpr | s_monitor_sleep"
-    " | s_barrier_(init|join|leave) | s_get_barrier_state | s_wakeup_barrier"
-)
+if TYPE_CHECKING:
+    from asyncgen.runtime.context import Context
+
 _WHY = {
     "wait": "memory accesses cannot cross it",
     "barrier": "other waves wait here",
@@ -97,9 +91,16 @@ class LoopRemark(NamedTuple):
 
 
 class _Block(NamedTuple):
-    name: str
-    items: list[tuple[Effects, Instruction]]
+    """What one block adds to the remark of each loop that it is in."""
+
     successors: Sequence[int]
+    instructions: int
+    regions: list[int]
+    boundaries: list[Boundary]
+    branch: Boundary | None
+    """The one that ends it."""
+    nops: list[int]
+    """The wait states of each."""
 
 
 def remarks(
@@ -107,16 +108,16 @@ def remarks(
 ) -> list[LoopRemark]:
     """The remarks on text, or on a Path to a text file or code object."""
     program = Program(listing_of(assembly, arch, include))
-    targets = {branch_target(e) for e in program.code if "branch" in e.form.traits}
-    blocks = []
-    for start, stop, successors in find_blocks(program.code):
-        items = list(zip(program.code[start:stop], program.instructions[start:stop], strict=True))
-        labels = [item for item in items if item[0].form.name == pseudo.LABEL]
-        first, instruction = next((x for x in labels if x[0].operands[0] in targets), items[0])
-        name = first.operands[0] if first.form.name == pseudo.LABEL else ""
-        items = items[items.index((first, instruction)) :]
-        blocks.append(_Block(name or f"line {instruction.source.line}", items, successors))
-    return _remarks(blocks)
+
+    @functools.cache
+    def block(number: int) -> _Block:
+        start, stop, successors = program.blocks[number]
+        return _divided(program.code[start:stop], program.instructions[start:stop], successors)
+
+    return [
+        _remark(name, source, header, list(map(block, body)))
+        for name, source, header, body in loops_of(program)
+    ]
 
 
 async def stream_remarks(ctx: Context, stream: Producer) -> list[LoopRemark]:
@@ -134,12 +135,16 @@ def block_remarks(ctx: Context, blocks: Sequence[CodeBlock]) -> list[LoopRemark]
         for name in block.successors:
             if name not in numbers:
                 raise AsyncgenError(f"block {block.name} leads to {name}, which is not a block")
-    return _remarks(
-        [
-            _Block(name, [(ctx.peek(i).effects, i) for i in items], [numbers[n] for n in after])
-            for name, items, after in blocks
-        ]
-    )
+    divided = [
+        _divided([ctx.peek(each).effects for each in items], items, [numbers[n] for n in after])
+        for _, items, after in blocks
+    ]
+    loops = []
+    for header, body in natural_loops([block.successors for block in divided], "blocks").items():
+        name, items, _ = blocks[header]
+        source = items[0].source if items else None
+        loops.append(_remark(name, source, header, [divided[number] for number in body]))
+    return loops
 
 
 def format_remarks(loops: Iterable[LoopRemark], *, enabled: bool = True) -> str:
@@ -148,14 +153,18 @@ def format_remarks(loops: Iterable[LoopRemark], *, enabled: bool = True) -> str:
 
 
 def boundary_kind(effects: Effects) -> str | None:
-    """Why nothing can be moved across this instruction, if that is so."""
+    """Why this instruction ends a region, if it does.
+
+    Regions are for the author who interleaves by hand, so they also end at waits, barriers and
+    accesses that may alias. `optimize` knows more, and moves arithmetic across those.
+    """
     form = effects.form
     for trait in ("wait", "barrier", "call", "branch"):
         if trait in form.traits:
             return trait
     if "jump" in form.traits:
         return "branch"
-    if form in _SIDE_EFFECTS or effects.writes & masks.MODE:
+    if has_side_effect(effects) or "cache" in form.traits:
         return "side_effect"
     if touches_lds(form) and "flat" not in form.traits and "from_lds" not in form.traits:
         return None if effects.tokens else "untokenized_mem"
@@ -164,34 +173,35 @@ def boundary_kind(effects: Effects) -> str | None:
     return "untokenized_mem" if touches_lds(form) and not effects.tokens else None
 
 
-def _remarks(blocks: Sequence[_Block]) -> list[LoopRemark]:
-    loops = natural_loops([block.successors for block in blocks])
-    return [_remark(header, [blocks[n] for n in body], blocks) for header, body in loops.items()]
+def _divided(
+    code: Sequence[Effects], instructions: Sequence[Instruction], successors: Sequence[int]
+) -> _Block:
+    pairs = zip(code, instructions, strict=True)
+    items = [item for item in pairs if "pseudo" not in item[0].form.traits]
+    regions, boundaries, branch, nops = [0], [], None, []
+    for position, (effects, instruction) in enumerate(items, 1):
+        kind = boundary_kind(effects)
+        if kind is None:
+            regions[-1] += 1
+            nops += [effects.wait_states] if "nop" in effects.form.traits else []
+        elif kind == "branch" and position == len(items):
+            branch = Boundary(kind, effects.text, instruction.source)
+        else:
+            boundaries.append(Boundary(kind, effects.text, instruction.source))
+            regions.append(0)
+    return _Block(successors, len(items), regions, boundaries, branch, nops)
 
 
-def _remark(header: int, body: list[_Block], blocks: Sequence[_Block]) -> LoopRemark:
-    regions: list[int] = []
-    boundaries, branches, nops = [], [], []
-    for block in body:
-        regions.append(0)
-        items = list(_machine_instructions(block))
-        for position, (effects, instruction) in enumerate(items, 1):
-            kind = boundary_kind(effects)
-            if kind is None:
-                regions[-1] += 1
-                nops += [effects.wait_states] if "nop" in effects.form.traits else []
-            elif kind != "branch" or position < len(items):
-                boundaries.append(Boundary(kind, effects.text, instruction.source))
-                regions.append(0)
-            elif header not in block.successors:
-                branches.append(Boundary(kind, effects.text, instruction.source))
-    name, items, _ = blocks[header]
-    source = items[0][1].source if items else None
-    count = sum(1 for block in body for _ in _machine_instructions(block))
+def _remark(name: str, source: Source | None, header: int, body: list[_Block]) -> LoopRemark:
+    nops = [states for block in body for states in block.nops]
     return LoopRemark(
-        name, source, len(body), count, regions, boundaries, branches, len(nops), sum(nops)
+        name,
+        source,
+        blocks=len(body),
+        instructions=sum(block.instructions for block in body),
+        regions=[count for block in body for count in block.regions],
+        boundaries=[boundary for block in body for boundary in block.boundaries],
+        branches=[b.branch for b in body if b.branch and header not in b.successors],
+        nops=len(nops),
+        wasted_cycles=sum(nops),
     )
-
-
-def _machine_instructions(block: _Block) -> Iterator[tuple[Effects, Instruction]]:
-    return (item for item in block.items if "pseudo" not in item[0].form.traits)

@@ -19,7 +19,10 @@ def repair(
     assembly: Assembly, arch: str | None = None, *, include: Sequence[str | os.PathLike[str]] = ()
 ) -> bytes:
     """The text with what is missing put in. Raises AsyncgenError if it cannot be made safe."""
-    program = Program(listing_of(assembly, arch, include))
+    return repair_program(Program(listing_of(assembly, arch, include)))
+
+
+def repair_program(program: Program) -> bytes:
     for index in unsafe_shifts(program):
         raise InstructionError(
             f"{cite(program.instructions[index])}: on gfx90a {SHIFT.summary}, and no wait helps; "
@@ -28,6 +31,6 @@ def repair(
     panel = program.panel(checking=False)
     has_clauses = program.listing.target.generation == 12
     code = foresee_clauses(program.code) if has_clauses else program.code
-    findings = follow(panel, code, program.instructions, panel.idle)
-    added = {index: list(map(explain, finding.pads)) for index, finding in findings.items()}
+    lacks = follow(panel, code, program.instructions, panel.idle, blocks=program.blocks)
+    added = {index: list(map(explain, lack.pads)) for index, lack in lacks.items()}
     return program.listing.with_insertions(added)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
-from asyncgen.ir import masks
 from asyncgen.ir.effects import Effects
-from schedulers.reordering.kinds import Kind, buffers, kind_of
+from schedulers.reordering.kinds import Kind, bits, buffers, kind_of
+
+_ANY_MEMORY: object = "memory"
 
 
 class Dependences:
@@ -24,14 +25,23 @@ class Dependences:
         self.after: list[list[int]] = [[] for _ in code]
         writer: dict[object, int] = {}
         readers: dict[object, list[int]] = {}
-        memory = ["memory", *dict.fromkeys(token for e in code for token in e.tokens)]
+        memory = {_ANY_MEMORY: None}
+        """With each buffer that has been named since something last wrote to all of it."""
         for index, effects in enumerate(code):
+            for token in effects.tokens:
+                if token not in memory:
+                    memory[token] = None
+                    readers[token] = [*readers.get(_ANY_MEMORY, ())]
+                    if _ANY_MEMORY in writer:
+                        writer[token] = writer[_ANY_MEMORY]
             kind = Kind.BOUNDARY if index in fixed else kind_of(effects)
             read, written = _resources(effects, kind, memory, index in counted)
             earlier = {writer[r] for r in (*read, *written) if r in writer}
             for resource in written:
                 earlier.update(readers.pop(resource, ()))
                 writer[resource] = index
+            if writer.get(_ANY_MEMORY) == index:
+                memory = {_ANY_MEMORY: None}
             for resource in read:
                 readers.setdefault(resource, []).append(index)
             self.before.append(sorted(earlier))
@@ -40,11 +50,11 @@ class Dependences:
 
 
 def _resources(
-    effects: Effects, kind: Kind, memory: Sequence[object], counted: bool
+    effects: Effects, kind: Kind, memory: Collection[object], counted: bool
 ) -> tuple[list[object], list[object]]:
     """What it only reads, and what it writes: registers, memory, counters and its region."""
-    read: list[object] = [*_bits(effects.reads & ~effects.writes)]
-    written: list[object] = [*_bits(effects.writes)]
+    read: list[object] = [*bits(effects.reads & ~effects.writes)]
+    written: list[object] = [*bits(effects.writes)]
     (written if kind is Kind.BOUNDARY else read).append("region")
     (written if counted else read).extend(effects.form.counters)
     if kind is Kind.FENCE:
@@ -52,7 +62,3 @@ def _resources(
     elif kind in (Kind.READ, Kind.WRITE):
         (read if kind is Kind.READ else written).extend(buffers(effects) or memory)
     return read, written
-
-
-def _bits(mask: int) -> Iterator[int]:
-    return (bit for run in masks.runs(mask) for bit in run)

@@ -17,9 +17,11 @@ _SLACKS = (16, math.inf, 64)
 _FEWEST_STEPS = len(_SLACKS)
 _LIST_SCHEDULE_EVERY = 8
 _NOISE_CYCLES = 64
+_PATIENCE_STEPS, _PATIENCE_WORK = 3 * _LIST_SCHEDULE_EVERY, 1_200
+"""By default, a search ends once so many steps and judged instructions have gained nothing."""
 
 
-def default_steps(instructions: int) -> int:
+def _default_steps(instructions: int) -> int:
     """The orders to try, if judging one means running this many instructions."""
     # One small change does little for a long stretch, so that gets less than its share.
     return max(_FEWEST_STEPS, _WORK // (1 + instructions + instructions**2 // 400))
@@ -31,8 +33,13 @@ def best_order(
     judge: Judge,
     seed: int = 0,
     steps: int | None = None,
+    among: int = 0,
 ) -> list[int]:
-    """The best of `steps` orders, or program order if none is better."""
+    """The best of `steps` orders, or program order if none is better.
+
+    By default it goes on while it gains, within a budget that it shares `among` so many
+    instructions, its own included.
+    """
     count = len(graph.code)
     best = given = list(range(count))
     if all(index - 1 in graph.before[index] for index in range(1, count)):
@@ -43,8 +50,13 @@ def best_order(
         return [(graph.code[index], instructions[index]) for index in order]
 
     scores = {tuple(given): judge.score(lines(given))}
-    steps = default_steps(count) if steps is None else steps
+    patience, last_gain = math.inf, 0
+    if steps is None:
+        among = max(count, among)
+        steps, patience = _default_steps(among), max(_PATIENCE_STEPS, _PATIENCE_WORK // among)
     for step in range(min(steps, 8 * count * count)):
+        if step - last_gain > patience:
+            break
         if step < _FEWEST_STEPS or step % _LIST_SCHEDULE_EVERY == 0:
             rehearsal = judge.rehearsal(lines(best))
             # First with the units' work queued as given, then not queued, then as in the best.
@@ -57,10 +69,12 @@ def best_order(
             order = list_schedule(graph, instructions, rehearsal, urgency, slack)
         else:
             order = _moved(graph, best, draw)
-        if tuple(order) not in scores:
-            scores[tuple(order)] = judge.score(lines(order))
+        score = scores[tuple(order)] = judge.score(lines(order))
+        to_beat = scores[tuple(best)]
+        if score.cost < to_beat.cost:
+            last_gain = step
         # An equal one is taken too, since a better one may lie just beyond it.
-        if scores[tuple(order)] <= scores[tuple(best)]:
+        if score <= to_beat:
             best = order
     # The first that was found with that score, which no aimless change has shuffled.
     no_slower = (o for o, score in scores.items() if score.cycles <= scores[tuple(given)].cycles)

@@ -10,7 +10,6 @@ from asyncgen.ir.instruction import Instruction
 from asyncgen.isa.targets import Target
 from observers.blocks import Block
 from observers.cycles import DEFAULT_WAVES, CycleModel, steady_state, straight_line
-from observers.cycles.estimates import ISSUE
 from observers.flow import follow
 from observers.padding import Padder, summarize
 from observers.panel import Panel, States
@@ -36,17 +35,25 @@ class Score(NamedTuple):
     """The nops' wait states, and the waits."""
 
 
-class Judge(NamedTuple):
+class Judge:
     """Judges the orders of one stretch of code."""
 
-    target: Target
-    panel: Panel
-    entry: States
-    """What the observers know where it starts."""
-    loop: bool = False
-    rest: Sequence[Line] = ()
-    """In a loop, what runs between its end and its next start."""
-    waves: int = DEFAULT_WAVES
+    def __init__(
+        self,
+        target: Target,
+        panel: Panel,
+        entry: States,
+        loop: bool = False,
+        rest: Sequence[Line] = (),
+        waves: int = DEFAULT_WAVES,
+    ) -> None:
+        """`entry` is what the observers know where the code starts.
+
+        In a loop, `rest` is what runs between its end and its next start.
+        """
+        self.target, self.panel, self.entry = target, panel, entry
+        self.loop, self.rest, self.waves = loop, rest, waves
+        self._scores: dict[tuple[Effects, ...], Score] = {}
 
     @classmethod
     def after(cls, target: Target, states: States, loop: bool) -> Judge:
@@ -56,7 +63,12 @@ class Judge(NamedTuple):
         return cls(target, panel, states[: len(panel.idle)], loop)
 
     def score(self, lines: Sequence[Line]) -> Score:
-        lines = [*lines, *self.rest]
+        code = tuple([effects for effects, _ in lines])
+        if code not in self._scores:
+            self._scores[code] = self._score([*lines, *self.rest])
+        return self._scores[code]
+
+    def _score(self, lines: Sequence[Line]) -> Score:
         code = join_guards([effects for effects, _ in lines])
         blocks = [Block(0, len(code), (0, 1) if self.loop else (1,))]
         lacks = follow(self.panel, code, [line[1] for line in lines], self.entry, blocks=blocks)
@@ -66,10 +78,9 @@ class Judge(NamedTuple):
                 padded += [pad[0] for pad in lacks[index].pads]
             padded.append(effects)
         estimate = (steady_state if self.loop else straight_line)(self.target, padded, self.waves)
-        idle = (e.wait_states for e in padded if e.waits or "nop" in e.form.traits)
-        return Score(
-            estimate.cycles + _EXPOSURE * estimate.idle.get(ISSUE, 0), estimate.cycles, sum(idle)
-        )
+        issuing = sum([e.idle - e.exposed if e.stall else e.idle for e in estimate.events])
+        padding = sum([e.wait_states for e in padded if e.waits or "nop" in e.form.traits])
+        return Score(estimate.cycles + _EXPOSURE * issuing, estimate.cycles, padding)
 
     def rehearsal(self, last_trip: Sequence[Line]) -> Rehearsal:
         """A wave at the start of the code. In a loop, it has been round once in this order."""
@@ -88,13 +99,13 @@ class Rehearsal:
         self._panel = panel
         self.model = model
 
-    def ready(self, effects: Effects, guards: Sequence[Effects]) -> int:
-        """When it could issue, after these guards."""
+    def ready_if_padded(self, effects: Effects, guards: Sequence[Effects]) -> int | None:
+        """When it could issue, after these guards and its padding. None if it needs none."""
         needs: Sequence[Need] = self._panel.needs(effects)
         for guard in guards:
             needs = [*needs, *self._panel.needs(guard)]
         if not needs:
-            return self.model.ready(effects)
+            return None
         nops, waits = summarize(self._panel.padder.meet(needs))
         return self.model.ready(effects, waits, nops)
 

@@ -15,6 +15,7 @@ from asyncgen.ir.tokens import Token
 from asyncgen.isa.form import Form
 from asyncgen.isa.targets import Target
 from observers.hazards.rule import Forms
+from observers.waits.facts import FACTS
 
 
 class Kind(enum.Enum):
@@ -33,10 +34,14 @@ GUARD = Form("@guard", frozenset())
 """Stands for a wait that was taken out. It leaves no text, but reads the registers of a load, so
 that the observers have the load complete before the next write, fence or boundary."""
 
-_BOUNDARIES = Forms(
-    "branch | jump | call | end | nop | gds | export | indirect | unknown | s_cbranch_.* | s_rfe_.*"
-    " | s_[gs]etreg.* | s_mem(real)?time | s_getpc_b64"
+_SIDE_EFFECTS = Forms(
+    "end | gds | export | indirect | unknown | s_setprio.* | s_sleep.* | s_sethalt | s_setkill"
+    " | s_trap | s_wakeup | s_sendmsg.* | s_ttracedata.* | s_[gs]etreg.* | s_setvskip"
+    " | s_mem(real)?time | s_get_shader_cycles_u64 | s_icache_inv | s_(inc|dec)perflevel"
+    " | s_get_?pc_[bi]64 | s_wait_(alu|event) | s_clause | s_delay_alu | s_alloc_vgpr"
+    " | s_monitor_sleep | s_barrier_(init|join|leave) | s_get_barrier_state | s_wakeup_barrier"
 )
+_CONTROL = Forms("branch | jump | call | nop")
 _FENCES = Forms("barrier | wait | cache | atomic")
 # On gfx942 and gfx950 the scope is sc0 and sc1, and `nt` is only a hint. Before, it was `slc`.
 _COHERENT = ("glc", "scc", "sc0", "sc1")
@@ -68,15 +73,35 @@ def join_guards(code: Sequence[Effects]) -> list[Effects]:
     return joined
 
 
+def has_side_effect(effects: Effects) -> bool:
+    """Whether it reads or changes some state of the wave that no operand shows."""
+    return bool(effects.writes & masks.MODE) or _always_has_side_effect(effects.form)
+
+
+_always_has_side_effect = functools.cache(_SIDE_EFFECTS.__contains__)
+
+
 def kind_of(effects: Effects) -> Kind:
     kind = _kind_of_form(effects.form)
-    if effects.locks or effects.writes & masks.MODE or any(map(_is_unsteady, effects.operands)):
+    if effects.locks or has_side_effect(effects) or any(map(_is_unsteady, effects.operands)):
         return Kind.BOUNDARY
     if kind is Kind.ARITHMETIC and not effects.writes:
-        return Kind.BOUNDARY  # It is there for some other effect, as s_setprio and s_sleep are.
+        return Kind.BOUNDARY  # It is there for some other effect, as v_clrexcp is.
     if kind in (Kind.READ, Kind.WRITE) and any(map(effects.modifiers.get, _COHERENT)):
         return Kind.FENCE
     return kind
+
+
+@functools.lru_cache(maxsize=4096)
+def bits(mask: int) -> tuple[int, ...]:
+    """A number for each of these registers."""
+    return tuple(bit for run in masks.runs(mask) for bit in run)
+
+
+@functools.cache
+def is_in_order(form: Form, counter: str) -> bool:
+    """Whether it completes in order with others that do, so that a count can cover it."""
+    return form in FACTS[counter].ordered
 
 
 def buffers(effects: Effects) -> tuple[Token, ...]:
@@ -93,7 +118,7 @@ def _kind_of_form(form: Form) -> Kind:
     if "pseudo" in traits:
         named = {pseudo.ADVANCE: Kind.WRITE, pseudo.WAIT_FOR: Kind.FENCE}
         return named.get(form.name, Kind.BOUNDARY)
-    if form in _BOUNDARIES:
+    if form in _CONTROL:
         return Kind.BOUNDARY
     if form in _FENCES:
         return Kind.FENCE

@@ -57,11 +57,13 @@ def list_schedule(
     While the matrix unit waits for its next MFMA, what has more than `slack` cycles to spare is
     kept back, to be issued under an MFMA.
     """
-    code, demands = graph.code, demands_of(graph, rehearsal.model)
+    code, model = graph.code, rehearsal.model
+    demands = demands_of(graph, model)
     unmet = [len(earlier) for earlier in graph.before]
     ready: dict[Unit, list[tuple[float, int]]] = {unit: [] for unit in Unit}
     owed: list[list[int]] = [[] for _ in code]
     order: dict[int, None] = {}
+    unpadded: set[int] = set()
 
     def arrive(index: int) -> None:
         if code[index].form is GUARD:
@@ -78,7 +80,13 @@ def list_schedule(
                 arrive(later)
 
     def start(index: int) -> int:
-        return rehearsal.ready(code[index], [code[g] for g in owed[index] if g not in order])
+        # All that it depends on has been issued, so once it needs no padding it seldom will again.
+        if index not in unpadded:
+            guards = [code[guard] for guard in owed[index] if guard not in order]
+            if (time := rehearsal.ready_if_padded(code[index], guards)) is not None:
+                return time
+            unpadded.add(index)
+        return model.ready(code[index])
 
     for index in [index for index, count in enumerate(unmet) if not count]:
         arrive(index)
@@ -87,7 +95,7 @@ def list_schedule(
         if len(candidates) > 1:
             starts = {index: start(index) for index in candidates}
             critical = max(starts, key=lambda index: starts[index] + urgency[index])
-            if demands[critical].matrix and rehearsal.model.now >= rehearsal.model.matrix_free:
+            if demands[critical].matrix and model.now >= model.matrix_free:
                 pressing = urgency[critical] - slack
                 starts = {
                     i: t for i, t in starts.items() if urgency[i] >= pressing or demands[i].matrix
@@ -106,12 +114,14 @@ def _least_delaying(
     starts: dict[int, int], critical: int, demands: Sequence[Demand], urgency: Sequence[float]
 ) -> int:
     """The one after which the most critical could end soonest; then the one that starts first."""
-    end, theirs = starts[critical] + urgency[critical], demands[critical]
-
-    def rank(index: int) -> tuple[float, int, float, int]:
+    theirs, chain = demands[critical], urgency[critical]
+    end = starts[critical] + chain
+    ranks = []
+    for index, start in starts.items():
         own = demands[index]
         held = max(own.wave, own.valu if theirs.valu else 0, own.matrix if theirs.matrix else 0)
-        delayed = starts[index] + held + urgency[critical] if index != critical else end
-        return max(end, delayed), starts[index], -urgency[index], index
-
-    return min(starts, key=rank)
+        delayed = start + held + chain
+        if delayed < end or index == critical:
+            delayed = end
+        ranks.append((delayed, start, -urgency[index], index))
+    return min(ranks)[-1]

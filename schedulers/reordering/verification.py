@@ -6,19 +6,20 @@ It shares with them the opcode tables and `kinds`, so cannot catch a mistake the
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+import math
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir import masks
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.tokens import Token
-from observers.waits.facts import FACTS
-from schedulers.reordering.kinds import Kind, buffers, kind_of
+from schedulers.reordering.kinds import Kind, bits, buffers, is_in_order, kind_of
 
 _Class = tuple[Kind, tuple[Token, ...]]
 _END = -1
+"""The term of the end of the code."""
 
 
 class ReorderingError(AsyncgenError):
@@ -26,10 +27,12 @@ class ReorderingError(AsyncgenError):
 
 
 class _Outcome(NamedTuple):
-    terms: list[int]
-    """For each instruction, a number that stands for it and all that it depends on."""
+    places: dict[int, int]
+    """Where each term stands. A term is a number for an instruction and all that it depends on."""
+    kinds: dict[int, Kind]
+    """Of the terms that are not arithmetic."""
     completed: dict[int, int]
-    """By term, the accesses that have been waited for by then, with a bit for each term."""
+    """By term, where each access has been waited for."""
 
 
 def verify(before: Sequence[Effects], after: Sequence[Effects]) -> None:
@@ -43,51 +46,87 @@ def verify(before: Sequence[Effects], after: Sequence[Effects]) -> None:
     texts: dict[int, str] = {_END: "the end of the block"}
     old, new = _run(before, names, texts), _run(after, names, texts)
     for one, other in ((new, old), (old, new)):
-        for term in Counter(one.terms) - Counter(other.terms):
-            raise ReorderingError(f"reordering would change what `{texts[term]}` computes")
-    for term, completed in old.completed.items():
-        if lost := completed & ~new.completed[term]:
-            raise ReorderingError(
-                f"reordering would lose the wait for `{texts[lost.bit_length() - 1]}` "
-                f"before `{texts[term]}`"
-            )
+        for term in one.places:
+            if term not in other.places:
+                raise ReorderingError(f"reordering would change what `{texts[term]}` computes")
+    for access, term in _lost_waits(old, new):
+        raise ReorderingError(
+            f"reordering would lose the wait for `{texts[access]}` before `{texts[term]}`"
+        )
+
+
+def _lost_waits(old: _Outcome, new: _Outcome) -> Iterator[tuple[int, int]]:
+    """Each access that is complete before some term in the old order only, with that term."""
+    # Of the terms that have been passed on the way back, the first in the new order.
+    first = first_but_reads = _END
+    terms = list(old.kinds)
+    for access, place in reversed(old.completed.items()):
+        while terms and old.places[terms[-1]] > place:
+            term = terms.pop()
+            first = min(first, term, key=new.places.__getitem__)
+            if old.kinds[term] is not Kind.READ:
+                first_but_reads = min(first_but_reads, term, key=new.places.__getitem__)
+        term = first_but_reads if old.kinds[access] is Kind.READ else first
+        if new.completed.get(access, math.inf) > new.places[term]:
+            yield access, term
 
 
 def _run(code: Sequence[Effects], names: dict[object, int], texts: dict[int, str]) -> _Outcome:
-    outcome = _Outcome([], {})
+    outcome = _Outcome({_END: len(code)}, {}, {})
     values: dict[int, int] = {}
-    passed = Counter[_Class]()
-    twins = Counter[object]()
-    queues: dict[str, list[tuple[int, bool]]] = {}
-    completed = reads = 0
-    for effects in code:
+    history = _History()
+    twins: dict[object, int] = {}
+    ordered, unordered = defaultdict[str, deque[int]](deque), defaultdict[str, deque[int]](deque)
+    for place, effects in enumerate(code):
         form = effects.form
         for counter, left in effects.waits:
-            issued = queues.get(counter, [])
-            done = [term for term, in_order in issued if in_order or not left]
-            for term in done[: max(len(done) - left, 0)]:
-                completed |= 1 << term
+            for queue in (ordered[counter],) if left else (ordered[counter], unordered[counter]):
+                while len(queue) > left:
+                    outcome.completed.setdefault(queue.popleft(), place)
         if "wait" in form.traits or "nop" in form.traits or _only_rewrites_vcc(effects):
             continue
         own = kind_of(effects), buffers(effects)
         # A write counts as a read too, since it leaves the inactive lanes as they were.
-        inputs = tuple(values.get(bit) for run in masks.runs(effects.touched) for bit in run)
-        follows = frozenset(item for item in passed.items() if _conflict(own, item[0]))
-        meaning = (form.name, effects.text, effects.tokens, inputs, follows)
-        twins[meaning] += 1
-        term = names.setdefault((meaning, twins[meaning]), len(names))
+        inputs = tuple(map(values.get, bits(effects.touched)))
+        meaning = (form.name, effects.text, effects.tokens, inputs, history.followed_by(own))
+        twin = twins[meaning] = twins.get(meaning, 0) + 1
+        term = names.setdefault((meaning, twin), len(names))
         texts[term] = effects.text or form.name
-        outcome.terms.append(term)
-        values.update((bit, term) for run in masks.runs(effects.writes) for bit in run)
-        passed[own] += 1
+        outcome.places[term] = place
+        values |= dict.fromkeys(bits(effects.writes), term)
+        history.add(own, term)
         for counter in form.counters:
-            queues.setdefault(counter, []).append((term, form in FACTS[counter].ordered))
-        if own[0] is Kind.READ:
-            reads |= 1 << term
+            (ordered if is_in_order(form, counter) else unordered)[counter].append(term)
         if own[0] is not Kind.ARITHMETIC:
-            outcome.completed[term] = completed & ~reads if own[0] is Kind.READ else completed
-    outcome.completed[_END] = completed
+            outcome.kinds[term] = own[0]
     return outcome
+
+
+class _History:
+    """What has been run. The term of a boundary or a fence stands for all that it follows."""
+
+    def __init__(self) -> None:
+        self._boundary = self._fence = _END
+        self._arithmetic = 0
+        self._accesses = Counter[_Class]()
+
+    def followed_by(self, own: _Class) -> Hashable:
+        """All of it that an instruction of this class may not pass."""
+        if own[0] is Kind.ARITHMETIC:
+            return self._boundary
+        accesses = frozenset(item for item in self._accesses.items() if _conflict(own, item[0]))
+        return self._fence, accesses, self._arithmetic if own[0] is Kind.BOUNDARY else None
+
+    def add(self, own: _Class, term: int) -> None:
+        if own[0] is Kind.ARITHMETIC:
+            self._arithmetic += 1
+        elif own[0] in (Kind.READ, Kind.WRITE):
+            self._accesses[own] += 1
+        else:
+            self._fence = term
+            self._accesses.clear()
+            if own[0] is Kind.BOUNDARY:
+                self._boundary = term
 
 
 def _only_rewrites_vcc(effects: Effects) -> bool:
@@ -95,12 +134,9 @@ def _only_rewrites_vcc(effects: Effects) -> bool:
     return effects.form.name == "s_mov_b64" and effects.reads == effects.writes == masks.VCC
 
 
-def _conflict(one: _Class, other: _Class) -> bool:
-    kinds = {one[0], other[0]}
-    if Kind.BOUNDARY in kinds:
-        return True
-    if Kind.ARITHMETIC in kinds or kinds == {Kind.READ}:
+def _conflict(one: _Class, access: _Class) -> bool:
+    if one[0] is access[0] is Kind.READ:
         return False
-    if Kind.FENCE in kinds or not one[1] or not other[1]:
+    if one[0] in (Kind.FENCE, Kind.BOUNDARY) or not one[1] or not access[1]:
         return True
-    return not set(one[1]).isdisjoint(other[1])
+    return not set(one[1]).isdisjoint(access[1])

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from asyncgen.ir.effects import Effects
 from observers.blocks import Block
-from observers.memo import Memo
-from observers.waits.facts import FACTS
-from schedulers.reordering.kinds import Kind, kind_of
+from schedulers.reordering.kinds import Kind, is_in_order, kind_of
+
+_FARTHEST = 128
+"""How many blocks and earlier waits a search may pass. Without a limit, every wait of a long row
+of conditionals would look back over all the others."""
 
 
 class Purpose(NamedTuple):
@@ -22,34 +25,45 @@ class Purpose(NamedTuple):
     """It may be there for accesses that the code does not show, such as a caller's."""
     registers_alone: bool
     """All that it completes are plain loads into registers."""
+    untraced: list[str]
+    """The counters on which its count ends too far back to be found."""
+
+
+class _End(enum.Enum):
+    """How a search back from a wait ends."""
+
+    SEEN = enum.auto()
+    UNSEEN = enum.auto()
+    """Some path leaves the visible code."""
+    TOO_FAR = enum.auto()
 
 
 class WrittenWaits:
-    def __init__(self, code: Sequence[Effects], blocks: Sequence[Block]) -> None:
-        self._code, self._blocks = code, blocks
-        self._predecessors: list[list[int]] = [[] for _ in range(len(blocks) + 1)]
-        for number, block in enumerate(blocks):
-            for successor in block.successors:
-                self._predecessors[successor].append(number)
+    def __init__(
+        self, code: Sequence[Effects], blocks: Sequence[Block], predecessors: Sequence[list[int]]
+    ) -> None:
+        self._code, self._blocks, self._predecessors = code, blocks, predecessors
         self._may_be_called = any("jump" in effects.form.traits for effects in code)
-        self._in_order = {name: Memo(facts.ordered.__contains__) for name, facts in FACTS.items()}
 
     def purpose(self, block: int, index: int) -> Purpose:
         """That of the wait at `index`, which lies in this block."""
         accesses: set[int] = set()
         youngest: set[int] = set()
-        unseen = False
+        unseen, untraced = False, []
         for counter, left in self._code[index].waits:
-            unseen |= self._trace(block, index, counter, left, accesses, youngest)
+            end = self._trace(block, index, counter, left, accesses, youngest)
+            unseen |= end is not _End.SEEN
+            if left and end is _End.TOO_FAR:
+                untraced.append(counter)
         unseen |= not accesses
         alone = not unseen and all(_is_plain_load(self._code[at]) for at in accesses)
-        return Purpose(sorted(accesses), sorted(youngest), unseen, alone)
+        return Purpose(sorted(accesses), sorted(youngest), unseen, alone, untraced)
 
     def _trace(
         self, block: int, index: int, counter: str, left: int, found: set[int], youngest: set[int]
-    ) -> bool:
-        """Add what it completes on one counter. Returns whether a path leaves the visible code."""
-        in_order, unseen = self._in_order[counter], False
+    ) -> _End:
+        """Add what it completes on one counter."""
+        unseen, passed = False, 0
         # `skip` accesses in order stay in flight (-1 once the count has ended), and an earlier
         # wait has completed all but `reach` of them.
         pending: list[tuple[int, int, int, int | None]] = [(block, index, left or -1, None)]
@@ -62,13 +76,17 @@ class WrittenWaits:
                 earlier = dict(effects.waits).get(counter) if effects.waits else None
                 if earlier is not None:
                     reach = earlier if reach is None else min(reach, earlier)
+                    passed += 1
                 if earlier == 0 or (left and reach == 0):
                     break
+                if passed > _FARTHEST:
+                    return _End.TOO_FAR
                 unseen |= "call" in form.traits or "unknown" in form.traits
                 # The tables give some cache operations no counter, though waits cover them.
-                if "cache" in form.traits or (counter in form.counters and not in_order[form]):
+                counted = counter in form.counters
+                if "cache" in form.traits or (counted and not is_in_order(form, counter)):
                     found.add(at)
-                elif counter in form.counters and reach != 0:
+                elif counted and reach != 0:
                     if skip <= 0:
                         found.add(at)
                     if skip == 0:
@@ -80,7 +98,8 @@ class WrittenWaits:
                 places = {(other, self._blocks[other].stop, skip, reach) for other in before}
                 pending += places - visited
                 visited |= places
-        return unseen
+                passed += 1
+        return _End.UNSEEN if unseen else _End.SEEN
 
 
 def _is_plain_load(effects: Effects) -> bool:

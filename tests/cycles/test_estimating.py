@@ -2,6 +2,7 @@
 
 import pytest
 
+from asyncgen import AsyncgenError
 from asyncgen.asm.estimating import estimate, main_loop
 from tests.cycles.helpers import ADD, loop, mfma, trip
 
@@ -51,6 +52,25 @@ def test_an_outer_loop_counts_its_inner_loop_once_and_is_not_the_main_one():
     assert (outer.name, found.name, found.source.line) == ("top", "inner", 22)
     assert outer.estimate.work["matrix"] == found.estimate.work["matrix"] == 64
     assert main_loop(loops) is found
+
+
+def test_a_loop_that_starts_at_its_kernels_label_has_that_kernels_waves():
+    size = ".max_flat_workgroup_size: "
+    text = ".text\n" + kernel("one") + ".p2align 8\n" + kernel("two")
+    text += metadata(one=size + "64", two=size + "128")
+    assert [found.waves for found in estimate(text, "gfx942")] == [1, 2]
+
+
+def test_loops_may_nest_256_deep():
+    def nest(depth):
+        labels = "".join(f"l{n}: s_nop 0\n" for n in range(depth))
+        return labels + "".join(f"s_cbranch_scc1 l{n}\n" for n in reversed(range(depth)))
+
+    assert [len(found.estimate.events) for found in estimate(nest(256), "gfx942")] == [
+        *range(512, 0, -2)
+    ]
+    with pytest.raises(AsyncgenError, match="<text>: loops may nest at most 256 deep"):
+        estimate(nest(257), "gfx942")
 
 
 def test_code_without_a_loop_has_none():

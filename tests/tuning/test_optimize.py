@@ -82,6 +82,8 @@ def test_small_regions_come_near_the_best_order(seed):
         ("s_setreg_b32 hwreg(HW_REG_MODE, 0, 4), s4", False),
         ("s_mov_b64 exec, s[4:5]", False),
         ("s_memtime s[4:5]", False),
+        ("s_sendmsg sendmsg(MSG_INTERRUPT)", False),
+        ("s_setvskip s4, 0", False),
     ],
 )
 def test_what_a_read_passes(other, passes):
@@ -131,6 +133,16 @@ def test_a_count_in_another_block_covers_the_same_loads(first):
     held = optimized(f"{start} / {end.format('s_waitcnt vmcnt(1)')}")
     assert place(free, "global_load_dword v2") < place(free, "global_load_dword v1")
     assert place(held, "global_load_dword v1") < place(held, "global_load_dword v2")
+
+
+def test_a_count_that_ends_far_back_covers_the_same_loads():
+    loads = "global_load_dword v1, v0, s[0:1] / global_load_dword v2, v8, s[0:1]"
+    between = " / ".join(f"s_cbranch_scc0 l{n} / l{n}:" for n in range(200))
+    start = f"v_exp_f32 v0, v0 / v_exp_f32 v0, v0 / {loads} / {between}"
+    free, held = (optimized(f"{start} / {wait}") for wait in ("s_nop 0", "s_waitcnt vmcnt(1)"))
+    assert place(free, "global_load_dword v2") < place(free, "global_load_dword v1")
+    assert place(held, "global_load_dword v1") < place(held, "global_load_dword v2")
+    assert held[-1] == "s_waitcnt vmcnt(1)"
 
 
 def test_a_function_still_waits_for_its_callers_loads_first():
@@ -198,6 +210,12 @@ async def test_a_code_object_and_numeric_branches(tmp_path):
         ("v_mov_b32 v0, 1 / v_mov_b32 v1, 1", "v_mov_b32 v0, 1"),
         ("v_mov_b32 v0, 1 / x:", "x: / v_mov_b32 v0, 1"),
         ("ds_write_b32 v0, v1 / s_waitcnt 0 / s_sleep 1", "ds_write_b32 v0, v1 / s_sleep 1"),
+        (
+            "ds_read_b32 v2, v3 / s_waitcnt 0 / ds_write_b32 v0, v1 / s_waitcnt 0",
+            "ds_read_b32 v2, v3 / ds_write_b32 v0, v1 / s_waitcnt 0",
+        ),
+        ("v_mov_b32 v0, 1 / s_sleep 1", "s_sleep 1 / v_mov_b32 v0, 1"),
+        ("s_barrier / s_sleep 1", "s_sleep 1 / s_barrier"),
         ("v_exp_f32 v0, v1 / s_nop 0 / v_mov_b32 v2, v0", "v_exp_f32 v0, v1 / v_mov_b32 v2, v0"),
     ],
 )

@@ -18,7 +18,7 @@ from asyncgen.toolchain.bounded import run_bounded
 from asyncgen.toolchain.diagnostics import Complaint, first_complaint
 from asyncgen.toolchain.finding import Installation, Tool, find
 
-_DISASSEMBLED = re.compile(r"\s*(\S.*?)\s*// ([\dA-F]{8,}):( 00000000$)?")
+_ADDRESS = re.compile(r"([\dA-F]{8,}):( 00000000$)?")
 
 
 class Disassembled(NamedTuple):
@@ -70,5 +70,6 @@ def inspect(llvm: Installation, tool: Tool, data: bytes, place: Source | str, *o
 
 def disassembled(line: str) -> Disassembled | None:
     """The instruction on a line of llvm-objdump's output, or the `.long` in its place."""
-    match = _DISASSEMBLED.match(line)
-    return match and Disassembled(match[1], int(match[2], 16), bool(match[3]))
+    code, _, comment = line.partition("// ")
+    match = _ADDRESS.match(comment) if code.strip() else None
+    return match and Disassembled(code.strip(), int(match[1], 16), bool(match[2]))

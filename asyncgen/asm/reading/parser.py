@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
@@ -21,6 +22,7 @@ from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import TOKENS, spelled
 from asyncgen.ir.source import Source
 from asyncgen.ir.tokens import Token
+from asyncgen.isa.targets import find_target
 
 Bound: TypeAlias = tuple[str, tuple[Any, ...], dict[str, Any], Effects]
 """A mnemonic, operands, modifiers and marks, and what they do."""
@@ -28,6 +30,12 @@ Bound: TypeAlias = tuple[str, tuple[Any, ...], dict[str, Any], Effects]
 # A mnemonic that is no label or symbol being defined, and no quote that could hide a comment mark.
 _is_bare_instruction = re.compile(r"""[a-zA-Z]\w*+\s++(?![:=])[^'"]*+""").fullmatch
 _COUNTED_FILES = {".amdgcn.next_free_vgpr": "v", ".amdgcn.next_free_sgpr": "s"}
+
+
+@functools.cache
+def _binder_for(target_id: str) -> Binder:
+    """A binder learns each shape of instruction once, which then serves every file."""
+    return Binder(find_target(target_id))
 
 
 class Parser:
@@ -49,7 +57,7 @@ class Parser:
         """What `.type` says of each symbol; "global" if there is only a `.globl`."""
         self._sources = sources
         self._operands = OperandReader(self.symbols, listing.target)
-        self.binder = Binder(listing.target)
+        self.binder = _binder_for(listing.target.id)
         self._known: dict[str, Bound] = {}
         self._sections = Sections()
         self._code_section = self._sections.current

@@ -83,7 +83,7 @@ def report(
     listing = program.listing
     loops = estimate_loops(program, waves) or [estimate_whole(program, waves)]
     names = streams.of([statement.effects for statement in listing.statements]) if streams else []
-    reasons, live = Reasons(program), live_registers(program.code)
+    reasons, live = Reasons(program), live_registers(program)
 
     def section(loop: LoopEstimate) -> Section:
         needs = reasons.along(loop.statements, repeats=loop.repeats)

@@ -2,40 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
+from asyncgen.asm.program import Program
 from asyncgen.ir import masks
-from asyncgen.ir.effects import Effects
-from observers.blocks import Block, find_blocks
 
 FILES = {"v": "VGPRs", "a": "AGPRs", "s": "SGPRs"}
 
 
-def live_registers(code: Sequence[Effects]) -> list[int]:
+def live_registers(program: Program) -> list[int]:
     """At each instruction, the registers that it touches or that some path from it will read.
 
     A write ends a value's life, though under a partial EXEC some lanes of it live on.
     """
-    blocks = find_blocks(code)
-    live = [0] * (len(code) + 1)
+    code, blocks = program.code, program.blocks
+    live = [0] * len(code)
     needed = [0] * (len(blocks) + 1)
     """At the start of each block, and after the last."""
-
-    def grows(number: int, block: Block) -> bool:
+    stale = dict.fromkeys(range(len(blocks)))
+    while stale:
+        number, _ = stale.popitem()
+        start, stop, successors = blocks[number]
         mask = 0
-        for successor in block.successors:
+        for successor in successors:
             mask |= needed[successor]
-        for index in reversed(range(block.start, block.stop)):
+        for index in reversed(range(start, stop)):
             effects = code[index]
             live[index] = mask | effects.touched
             mask = mask & ~effects.writes | effects.reads
-        before, needed[number] = needed[number], mask
-        return mask != before
-
-    backwards = [*enumerate(blocks)][::-1]
-    while sum(grows(number, block) for number, block in backwards):
-        pass
-    return live[:-1]
+        if mask != needed[number]:
+            needed[number] = mask
+            stale |= dict.fromkeys(program.predecessors[number])
+    return live
 
 
 def count_by_file(registers: int) -> dict[str, int]:

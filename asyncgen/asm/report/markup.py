@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import html
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -10,29 +11,34 @@ from typing import TypeAlias
 class Markup(str):
     """Text that is HTML already."""
 
+    __slots__ = ()
+
 
 Content: TypeAlias = "str | int | Iterable[Content] | None"
 
 
 def tag(name: str, /, *children: Content, **attributes: str | float) -> Markup:
     """An element. `kind` stands for the attribute `class`, and `_` for a hyphen."""
-    listed = "".join(
-        f' {"class" if key == "kind" else key.replace("_", "-")}="{_attribute(value)}"'
-        for key, value in attributes.items()
-    )
+    listed = "".join([_attribute(key, value) for key, value in attributes.items()])
     return Markup(f"<{name}{listed}>{_render(children)}</{name}>")
 
 
-def _attribute(value: str | float) -> str:
-    return _escape(value) if isinstance(value, str) else f"{value:.2f}".rstrip("0").rstrip(".")
+@functools.lru_cache(maxsize=4096)  # Most are classes and sizes that every row repeats.
+def _attribute(key: str, value: str | float) -> str:
+    text = _escape(value) if isinstance(value, str) else f"{value:.2f}".rstrip("0").rstrip(".")
+    return f' {"class" if key == "kind" else key.replace("_", "-")}="{text}"'
 
 
-def _render(content: Content) -> str:
-    if content is None or isinstance(content, Markup):
-        return content or ""
-    if isinstance(content, str | int):
-        return _escape(str(content))
-    return "".join(map(_render, content))
+def _render(children: Iterable[Content]) -> str:
+    parts: list[str] = []
+    for child in children:
+        if isinstance(child, str):
+            parts.append(child if type(child) is Markup else _escape(child))
+        elif isinstance(child, int):
+            parts.append(str(child))
+        elif child is not None:
+            parts.append(_render(child))
+    return "".join(parts)
 
 
 def _escape(text: str) -> str:

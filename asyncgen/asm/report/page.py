@@ -8,11 +8,13 @@ from importlib import resources
 from asyncgen.asm.report.building import NO_REASON, PADDING, Line, Report, Section
 from asyncgen.asm.report.charts import LANE_WIDTH, LANES, ROW_HEIGHT, Charts
 from asyncgen.asm.report.liveness import FILES
-from asyncgen.asm.report.markup import Markup, tag
+from asyncgen.asm.report.markup import Content, Markup, tag
 from asyncgen.asm.report.summary import CAVEAT, LARGEST, cycles_text, idle_heading, place, setting
 
 _COLOURS = 10
 """The classes c0 to c9 of the style sheet."""
+_AT_MOST = Markup(" &le; ")
+"""As a character, it would make Python hold the whole page in twice the memory."""
 _META = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
     '<meta http-equiv="Content-Security-Policy" '
@@ -46,12 +48,9 @@ def _section(report: Report, section: Section, anchor: str) -> Markup:
     heading = tag("h2", section.title, " ", subtitle)
     if not section.lines:
         return tag("section", heading, id=anchor)
-    streams = dict.fromkeys(
-        line.stream for line in section.lines.values() if line.stream != PADDING
-    )
-    colours = {name: f"c{n % _COLOURS}" for n, name in enumerate(sorted(streams))} | {
-        PADDING: "pad"
-    }
+    streams = {line.stream for line in section.lines.values()} - {PADDING}
+    colours = {name: f"c{n % _COLOURS}" for n, name in enumerate(sorted(streams))}
+    colours[PADDING] = "pad"
     charts = Charts(section, anchor, colours)
     cards = tag("div", _figures(section), _work(section), _stalls(section, anchor), kind="cards")
     overview = tag("div", _legend(section, colours), charts.timeline(), kind="card overview")
@@ -99,9 +98,10 @@ def _stalls(section: Section, anchor: str) -> Markup:
 
 
 def _legend(section: Section, colours: Mapping[str, str]) -> Markup:
-    keys = [*((name, f"{colour} key") for name, colour in colours.items()), ("stall", "lost key")]
+    keys: list[tuple[Content, str]] = [(name, f"{colour} key") for name, colour in colours.items()]
+    keys.append(("stall", "lost key"))
     peaks = section.peak_live.items()
-    keys += [(f"{FILES[file]} ≤ {peak}", f"file-{file} key") for file, peak in peaks if peak]
+    keys += [((FILES[file], _AT_MOST, peak), f"file-{file} key") for file, peak in peaks if peak]
     return tag(
         "div", (tag("span", tag("i", kind=kind), name) for name, kind in keys), kind="legend"
     )

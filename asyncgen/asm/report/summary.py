@@ -57,8 +57,8 @@ def _describe(report: Report, section: Section) -> Iterator[str]:
         yield f"  matrix unit       {estimate.matrix_busy:.1%} busy"
     yield f"  lower bound       {estimate.lower_bound:,} ({estimate.bottleneck})"
     yield f"  work              {_listed(estimate.work)}"
-    if estimate.idle:
-        yield f"  {idle_heading(section):18}{_listed(estimate.idle)}"
+    if idle := estimate.idle:
+        yield f"  {idle_heading(section):18}{_listed(idle)}"
     peaks = {FILES[file]: count for file, count in section.peak_live.items()}
     yield f"  live at most      {_listed(peaks)}"
     if stalls := estimate.stalls[:LARGEST]:
