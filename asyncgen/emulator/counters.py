@@ -25,7 +25,8 @@ class Flight:
 
     def __init__(self, step: Step) -> None:
         self.step = step
-        self.lds_accesses: list[Access] = []
+        self.lds_accesses: dict[tuple[int, bytes], Access] = {}
+        """By use and addresses, so that a loop that never waits does not pile them up."""
 
 
 class Counters:
@@ -71,9 +72,9 @@ class Counters:
     def lds_accesses(self) -> Iterator[Access]:
         """Those in flight. A flat instruction's LDS half needs only lgkmcnt."""
         for flight in (*reversed(self._ordered["vmcnt"]), *self._ordered["lgkmcnt"]):
-            yield from flight.lds_accesses
+            yield from flight.lds_accesses.values()
         for flight in self._unordered["lgkmcnt"].values():
-            yield from flight.lds_accesses
+            yield from flight.lds_accesses.values()
 
     def check(self, step: Step) -> None:
         """Raises Fault if `step` uses a register that may still be loading."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -89,6 +90,10 @@ class Decoding:
             value &= WORD if kind in ("b64", "u64") else -1
         return value % (1 << _bits(kind))
 
+    def constant_bits(self, number: Any, kind: str) -> Array:
+        """The same in each lane. Instructions share the array, so it cannot be written."""
+        return _in_each_lane(self.constant(number, kind), _bits(kind))
+
     def bits(self, operand: Any, kind: str = "b32") -> Reader:
         """Reads any operand as 32 or 64 unsigned bits a lane. The result may be a view."""
         dtype = TYPES[f"u{_bits(kind)}"]
@@ -98,10 +103,17 @@ class Decoding:
                 return lambda wave: wave.vectors[row]
             return lambda wave: wave.vectors[row : row + 2].T.copy().view(dtype)[:, 0]
         if not isinstance(operand, Fixed):
-            value = np.full(WAVE_SIZE, self.constant(operand, kind), dtype)
+            value = self.constant_bits(operand, kind)
             return lambda wave: value
         read = self.scalar(operand, kind)
         return lambda wave: np.array(read(wave), dtype).repeat(WAVE_SIZE)
+
+
+@functools.lru_cache(1024)
+def _in_each_lane(value: int, bits: int) -> Array:
+    values = np.full(WAVE_SIZE, value, TYPES[f"u{bits}"])
+    values.flags.writeable = False
+    return values
 
 
 def _bits(kind: str) -> int:

@@ -41,10 +41,10 @@ class Dispatch:
         self._scratch_size = kernel["private_segment_fixed_size"]
         self._scratch_size += _DYNAMIC_STACK * kernel["uses_dynamic_stack"]
         self._check_limits()
-        self._memory = GlobalMemory()
+        self.memory = GlobalMemory()
         self._settings = Settings(initial_mode(kernel))
         self._dimensions = max([1, *(n + 1 for n in range(3) if grid[n] * block[n] > 1)])
-        segment = kernarg_segment(kernel, args, self._hidden_arguments(dynamic_lds), self._memory)
+        segment = kernarg_segment(kernel, args, self._hidden_arguments(dynamic_lds), self.memory)
         self._user_sgprs = self._fill_user_sgprs(segment)
         firsts = range(0, math.prod(block), WAVE_SIZE)
         self._work_items = [self._work_item_ids(first + LANES) for first in firsts]
@@ -78,7 +78,7 @@ class Dispatch:
         return hidden
 
     def _map_constant(self, name: str, data: bytes) -> int:
-        return self._memory.map(name, np.frombuffer(data, np.uint8))
+        return self.memory.map(name, np.frombuffer(data, np.uint8))
 
     def _fill_user_sgprs(self, segment: Array) -> list[int]:
         kernel = self._kernel
@@ -124,7 +124,7 @@ class Dispatch:
         first_system = max(self._kernel["user_sgpr_count"], len(self._user_sgprs))
         for index, (ids, present) in enumerate(self._work_items):
             scratch = Scratch(self._scratch_size)
-            wave = Wave(index, self._kernel.target, self._settings, self._memory, lds, scratch)
+            wave = Wave(index, self._kernel.target, self._settings, self.memory, lds, scratch)
             system = self._system_sgprs(group, index)
             wave.scalars[: len(self._user_sgprs)] = self._user_sgprs
             wave.scalars[first_system : first_system + len(system)] = system

@@ -12,6 +12,8 @@ from asyncgen.emulator.values import Array
 
 _SAFE_EXPONENT = 400
 """Within this, no term of an exact f64 product overflows or underflows."""
+_BELOW_TIE = np.uint64(2**28 - 1)
+"""These bits are zero in an f64 that lies halfway between two f32, or two narrower floats."""
 
 
 def bits_of(values: Array) -> Array:
@@ -58,7 +60,14 @@ def _halves(values: Array) -> tuple[Array, Array]:
 def fma(a: Array, b: Array, c: Array, scale: Array | None = None) -> Array:
     """(a * b + c) * 2**scale, rounded once."""
     if c.itemsize < 8:
-        total = _sum_to_odd(a.astype(np.float64) * b, c.astype(np.float64))
+        product = np.multiply(a, b, dtype=np.float64)
+        if scale is None:
+            # Rounding twice can go wrong only where the first lands on a tie of the second.
+            total = product + c
+            rounded: Array = total.astype(c.dtype)
+            if not np.count_nonzero((rounded != total) & (bits_of(total) & _BELOW_TIE == 0)):
+                return rounded
+        total = _sum_to_odd(product, c.astype(np.float64))
         return (total if scale is None else np.ldexp(total, scale)).astype(c.dtype)
     # Boldo and Melquiond's method, with Dekker's exact product.
     (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b

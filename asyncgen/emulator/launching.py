@@ -47,8 +47,8 @@ def launch(
     if any(count * size >= 2**32 for count, size in zip(groups, lanes, strict=True)):
         raise EmulatorError(f"a grid of {groups} blocks of {lanes} has 2**32 lanes along an axis")
     chosen = Kernel(_read(assembly), kernel)
-    program = Program(chosen)
     dispatch = Dispatch(chosen, groups, lanes, args, dynamic_lds)
+    program = Program(chosen, dispatch.memory)
     with np.errstate(all="ignore"):  # Overflow and NaN are ordinary results here.
         for z, y, x in itertools.product(*map(range, reversed(groups))):
             Workgroup(program, (x, y, z), dispatch.waves((x, y, z))).run(max_steps)

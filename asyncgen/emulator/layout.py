@@ -6,16 +6,18 @@ import re
 
 from asyncgen.asm.listing import Listing, Statement
 from asyncgen.emulator.errors import Fault
-from asyncgen.emulator.memory import CODE_BASE
+from asyncgen.emulator.memory import CODE_BASE, GlobalMemory
+from asyncgen.emulator.variables import Variables
 from asyncgen.ir import pseudo
 
 _SPACING = 1 << 16
 """Between addresses. Sizes are unknown, so an offset in bytes must not hit another instruction."""
-_FUNCTION = re.compile(r"(.+)@rel32@(lo\+4|hi\+12)")
+_RELATIVE = re.compile(r"(.+)@rel32@(lo|hi)([+-]\d+)?")
 
 
 class Layout:
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, memory: GlobalMemory) -> None:
+        self._variables = Variables(listing, memory)
         self.statements: list[Statement] = []
         """The instructions, and whatever ends a run of them. An index into this is a place."""
         self.labels: dict[str, int] = {}
@@ -45,10 +47,12 @@ class Layout:
 
     def evaluate(self, expression: str, place: int) -> int:
         """An operand that the assembler or linker would fill in, of the instruction at `place`."""
-        if match := _FUNCTION.fullmatch(expression):
-            # These addends suit an s_getpc_b64, an s_add_u32 and an s_addc_u32 in a row.
-            high = match[2].startswith("hi")
-            distance = self.address(self.find(match[1])) - self.address(place - high)
+        if match := _RELATIVE.fullmatch(expression):
+            name, high, addend = match[1], match[2] == "hi", int(match[3] or 0)
+            is_code = name in self.labels
+            start = self.address(self.labels[name]) if is_code else self._variables.address(name)
+            # In an s_getpc_b64, s_add_u32 and s_addc_u32, the literals lie 4 and 12 bytes on.
+            distance = start + addend - (12 if high else 4) - self.address(place - high)
             return distance >> 32 * high
         for later in range(place, len(self.statements)):
             statement = self.statements[later]

@@ -104,7 +104,7 @@ class Lds:
                 raise Fault(self._describe_race(access, clashes))
         records |= access.marks
         self._records[size][starts] = records
-        flight.lds_accesses.append(access)
+        flight.lds_accesses[use, starts.tobytes()] = access
         self._history.append(access)
 
     def _check_landed(self, wave: Wave, access: Access, landings: Array) -> None:

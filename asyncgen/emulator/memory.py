@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -56,27 +56,51 @@ class _Region:
         self.base = (2 * slot + 1 << _SLOT_BITS - 1) - self.size // 2 // _ALIGNMENT * _ALIGNMENT
         first = array[(*[slice(1)] * array.ndim, None)].reshape(-1).view(np.uint8)
         self.windows = Windows(as_strided(first, (self.size,), (1,)))
-        self.gaps: Windows | None = None
-        if array.size and not (array.flags.c_contiguous or array.flags.f_contiguous):
-            gaps = np.ones(self.size, bool)
-            as_strided(gaps, (*array.shape, array.itemsize), (*array.strides, 1))[...] = False
-            self.gaps = Windows(gaps)
+        self._run, self.axes = _runs(steps, array.itemsize)
+
+    def spans(self, offsets: Array, size: int) -> bool:
+        unsigned = offsets.view(np.uint64)  # So that a negative offset is too great as well.
+        return bool(unsigned.item(unsigned.argmax()) + size <= self.size)
 
     def offsets(self, starts: Array, size: int) -> Array:
         offsets = starts - self.base
-        # Seen as unsigned, a negative offset is too great as well.
-        if int(offsets.view(np.uint64).max()) + size > self.size:
+        if not self.spans(offsets, size):
             wrong = offsets[(offsets < 0) | (offsets > self.size - size)][0]
             raise Fault(
                 f"it reaches {size} bytes at offset {wrong}, outside the {self.size} bytes "
                 f"of {self.name}"
             )
-        if self.gaps is not None and (missed := self.gaps[size][offsets].any(axis=1)).any():
-            raise Fault(
-                f"it reaches {size} bytes at offset {offsets[missed][0]}, outside the elements "
-                f"of {self.name}, which is a view with gaps"
-            )
+        if self.axes and (missed := self._leaves_run(offsets, size)).any():
+            # One run may still touch the next.
+            missed = self._leaves_run(offsets[:, None] + np.arange(size), 1).any(axis=1)
+            if missed.any():
+                raise Fault(
+                    f"it reaches {size} bytes at offset {offsets[missed][0]}, outside the "
+                    f"elements of {self.name}, which is a view with gaps"
+                )
         return offsets
+
+    def _leaves_run(self, offsets: Array, size: int) -> Any:
+        missed: Any = False
+        for length, stride in self.axes:
+            index, offsets = np.divmod(offsets, stride)
+            missed |= index >= length
+        return missed | (offsets > self._run - size)
+
+
+def _runs(steps: list[tuple[int, int]], itemsize: int) -> tuple[int, list[tuple[int, int]]]:
+    """The bytes that lie side by side, and the lengths and strides that repeat them, widest first.
+
+    Where axes interleave, as only stride tricks make them, all that they span counts as one run.
+    """
+    run = extent = itemsize
+    axes: list[tuple[int, int]] = []
+    for length, stride in sorted(steps, key=lambda step: step[1]):
+        if length > 1 and stride:
+            is_solid = stride < extent or (stride == extent and not axes)
+            extent += (length - 1) * stride
+            run, axes = (extent, []) if is_solid else (run, [(length, stride), *axes])
+    return run, axes
 
 
 class GlobalMemory:
@@ -91,11 +115,13 @@ class GlobalMemory:
 
     def _by_region(self, starts: Array, size: int) -> list[tuple[_Region, Array | slice, Array]]:
         """Each region that is reached, the lanes that reach it, and their offsets in it."""
+        usual = self._regions.get(starts.item(0) >> _SLOT_BITS)
+        if usual and not usual.axes and usual.spans(offsets := starts - usual.base, size):
+            return [(usual, slice(None), offsets)]
         slots = starts >> _SLOT_BITS
-        distinct = sorted(set(slots.tolist()))
         parts: list[tuple[_Region, Array | slice, Array]] = []
-        for slot in distinct:
-            lanes = slice(None) if len(distinct) == 1 else slots == slot
+        for slot in sorted(set(slots.tolist())):
+            lanes = slots == slot
             if slot not in self._regions:
                 address = int(starts[lanes][0]) % 2**64
                 raise Fault(f"it reaches the address {address:#x}, outside any argument")

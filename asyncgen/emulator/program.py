@@ -8,6 +8,7 @@ from asyncgen.emulator.decoding import Decoding, Run
 from asyncgen.emulator.errors import EmulatorError, Fault
 from asyncgen.emulator.kernel import Kernel
 from asyncgen.emulator.layout import Layout
+from asyncgen.emulator.memory import GlobalMemory
 from asyncgen.emulator.wave import Pause, Settings, Wave
 from asyncgen.ir import masks
 from asyncgen.ir.effects import Effects
@@ -75,9 +76,9 @@ class Steps(dict[int, Step]):
 
 
 class Program(dict[Settings, Steps]):
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, memory: GlobalMemory) -> None:
         self._kernel = kernel
-        self.layout = Layout(kernel.listing)
+        self.layout = Layout(kernel.listing, memory)
         if kernel.name not in self.layout.labels:
             raise EmulatorError(f"{kernel.listing.name} has no code after a label {kernel.name}")
         self.entry = self.layout.labels[kernel.name]

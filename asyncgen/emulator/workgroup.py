@@ -49,17 +49,17 @@ class Workgroup:
                 if isinstance(outcome, int):
                     pc = outcome
                     if count > length:
-                        return count
+                        break
                 elif outcome is Pause.NEW_SETTINGS:
                     steps = self._program[wave.settings]
                 else:
                     wave.pause = outcome
-                    return count
+                    break
         except Fault as fault:
             wave.pc = pc
             raise self._error(wave, str(fault)) from None
-        finally:
-            wave.pc = pc
+        wave.pc = pc
+        return count
 
     def _why_endless(self, wave: Wave, max_steps: int) -> str:
         reason = f"the workgroup has not ended after max_steps={max_steps} instructions"

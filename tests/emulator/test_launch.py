@@ -1,5 +1,7 @@
 """Inputs to `launch`, and the state in which a kernel starts."""
 
+import contextlib
+import itertools
 import subprocess
 import sys
 
@@ -9,6 +11,8 @@ from numpy.testing import assert_array_equal
 
 from asyncgen import AsyncgenError
 from asyncgen.emulator import EmulatorError, launch
+from asyncgen.emulator.errors import Fault
+from asyncgen.emulator.memory import GlobalMemory
 from tests.emulator.helpers import kernel, result, run
 from tests.kernels import compile_kernel
 
@@ -70,6 +74,22 @@ def test_a_view_is_updated_in_place_with_its_strides():
     whole = np.zeros((64, 3), np.uint32)
     run(f"v_mul_u32_u24 v1, 12, v0 / {STORE}", whole[:, 1])
     assert_array_equal(whole, np.outer(np.arange(64), [0, 1, 0]))
+
+
+@pytest.mark.parametrize(
+    "key", [np.s_[:, 1:4, 2:], np.s_[::2, :, ::3], np.s_[1:, ::2], np.s_[:, :, ::5], np.s_[..., 0]]
+)
+def test_a_view_has_exactly_its_elements(key):
+    whole = np.zeros((3, 5, 6), np.uint16)
+    view = whole[key].T
+    view[...] = 1
+    inside = np.trim_zeros(whole.ravel()).repeat(2)
+    memory = GlobalMemory()
+    base = memory.map("view", view)
+    for size, offset in itertools.product((2, 4), range(len(inside))):
+        is_allowed = inside[offset : offset + size].sum() == size
+        with contextlib.nullcontext() if is_allowed else pytest.raises(Fault, match="outside"):
+            memory.read(None, np.array([base + offset]), size)
 
 
 def test_a_transposed_array_is_seen_in_its_memory_order():

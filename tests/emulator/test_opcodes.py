@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from asyncgen.emulator import EmulatorError, opcodes
+from asyncgen.emulator import EmulatorError, floats, opcodes
 from asyncgen.isa.opcodes import table
 from tests.emulator.helpers import result, run
 
@@ -262,3 +262,9 @@ def test_every_other_opcode_runs_or_reports_a_fault_of_the_program(arch):
                 run(_example(encoding), arch=arch)
             except EmulatorError as error:
                 assert re.search(allowed, str(error)), error
+
+
+def test_a_fused_product_is_rounded_once_where_f64_lands_on_a_tie():
+    # The product is 2**-24 - 2**-60, which f64 would round to half a step of c.
+    a, b, c = np.float32([[2**-12 + 2**-30], [2**-12 - 2**-30], [1 + 2**-23]])
+    assert floats.fma(a, b, c) == c

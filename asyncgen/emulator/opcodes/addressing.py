@@ -39,6 +39,8 @@ class Resource(NamedTuple):
 def offset_reader(instruction: Decoding, register: Fixed | None, offset: int) -> Reader:
     """Reads the sum of a VGPR, if there is one, and an offset. It wraps at 32 bits."""
     read, addend = instruction.bits(register or 0), np.uint32(offset & WORD)
+    if not addend:
+        return lambda wave: read(wave).astype(np.int64)
     return lambda wave: (read(wave) + addend).astype(np.int64)
 
 
@@ -116,11 +118,13 @@ def _buffer(instruction: Decoding, size: int, offset: int) -> Locate:
             if resource.stride:
                 return piece(wave.memory, _among(wave, indexes < resource.records), starts, size)
         room = resource.records - offsets
-        if room.min() >= size:
+        if room[room.argmin()] >= size:
             return piece(wave.memory, wave.active, starts, size)
         pieces = piece(wave.memory, _among(wave, room >= size), starts, size)
+        if size == unit:
+            return pieces
         cut = _among(wave, (room >= unit) & (room < size))
-        for first in range(0, size - unit, unit) if cut.any() else ():
+        for first in range(0, size - unit, unit) if np.count_nonzero(cut) else ():
             pieces += piece(wave.memory, cut & (room >= first + unit), starts + first, unit, first)
         return pieces
 

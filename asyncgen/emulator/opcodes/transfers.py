@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -70,6 +69,8 @@ def piece(
 
 
 def gather(wave: Wave, pieces: list[Piece], total: int) -> Array:
+    if len(pieces) == 1 and (len(pieces[0].starts), pieces[0].size) == (WAVE_SIZE, total):
+        return pieces[0].space.read(wave, pieces[0].starts, total)
     data = np.zeros((WAVE_SIZE, total), np.uint8)
     for space, lanes, starts, first, size in pieces:
         data[lanes, first : first + size] = space.read(wave, starts, size)
@@ -83,7 +84,8 @@ def scatter(wave: Wave, pieces: list[Piece], data: Array) -> None:
 
 def data_reader(*registers: Fixed) -> Reader:
     """Reads each lane's bytes of these registers, one after another."""
-    rows = np.r_[tuple(map(vector_rows, registers))]
+    slices = tuple(map(vector_rows, registers))
+    rows = slices[0] if len(slices) == 1 else np.r_[slices]
     return lambda wave: lane_bytes(wave.vectors[rows])
 
 
@@ -109,12 +111,12 @@ def store(read: Reader, locate: Locate, width: Width) -> Run:
 
 
 ATOMICS: dict[str, Function] = {
-    "add": operator.add,
-    "sub": operator.sub,
+    "add": np.add,
+    "sub": np.subtract,
     "rsub": lambda old, value: value - old,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
     "min": lambda old, x: (floats.minimum if old.dtype.kind == "f" else np.minimum)(old, x),
     "max": lambda old, x: (floats.maximum if old.dtype.kind == "f" else np.maximum)(old, x),
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
@@ -146,17 +148,26 @@ class Atomic(NamedTuple):
                 raise Fault(f"an atomic's address must be a multiple of {size}")
             addresses, cells = np.unique(starts, return_inverse=True)
             values = space.read(wave, addresses, size, atomic=True).view(dtype)
-            operands: Any = data[lanes].reshape(len(starts), -1, size).view(dtype)
-            seen = np.empty((len(starts), values.shape[1]), dtype)
-            # Lanes that share an address take turns.
-            turns = np.tril(cells[:, None] == cells, -1).sum(axis=1)
-            for turn in range(turns.max() + 1):
-                now = turns == turn
-                old = seen[now] = values[cells[now]]
-                values[cells[now]] = function(old, *operands[now].swapaxes(0, 1))
+            operands = data[lanes].reshape(len(starts), -1, size).view(dtype)
+            seen = _in_turn(function, values, cells, operands)
             space.write(wave, addresses, values.view(np.uint8), atomic=True)
             found[lanes] = seen.view(np.uint8)
         return found
+
+
+def _in_turn(function: Function, values: Array, cells: Array, operands: Array) -> Array:
+    """Each lane updates its cell of `values`. Returns what each found there."""
+    if len(values) == 1 and isinstance(function, np.ufunc):  # A whole wave's sum, in one step.
+        history = function.accumulate(np.concatenate([values, operands[:, 0]]), dtype=values.dtype)
+        values[0] = history[-1]
+        return history[:-1]
+    seen = np.empty((len(cells), values.shape[1]), values.dtype)
+    turns = np.tril(cells[:, None] == cells, -1).sum(axis=1)
+    for turn in range(turns.max() + 1):
+        now = turns == turn
+        old = seen[now] = values[cells[now]]
+        values[cells[now]] = function(old, *operands[now].swapaxes(0, 1))
+    return seen
 
 
 def update(atomic: Atomic, read: Reader, locate: Locate, destination: Fixed | None) -> Run:

@@ -193,6 +193,11 @@ def source(
         changes.append(lambda bits: bits ^ sign)
     if dtype != unsigned:
         changes.append(lambda bits: bits.view(dtype))
+    if not isinstance(modified.operand, Fixed):
+        values = instruction.constant_bits(modified.operand, number or kind)
+        for change in changes:
+            values = change(values)
+        return lambda wave: values
     return functools.reduce(_then, changes, instruction.bits(modified.operand, number or kind))
 
 
