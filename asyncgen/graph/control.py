@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -27,6 +28,7 @@ class ControlGraph:
         self._parents: dict[int, int | None] = {}
         self._bodies: dict[int | None, dict[int, None]] = {None: {}}
         self._successors: dict[int, dict[int, None]] = {}
+        self._predecessors: dict[int, dict[int, None]] = {}
         self._next = 0
         self._orderings: Orderings | None = None
 
@@ -40,6 +42,7 @@ class ControlGraph:
             self._check_in_body(earlier, parent)
         node, self._next = self._next, self._next + 1
         self._operations[node], self._parents[node], self._successors[node] = operation, parent, {}
+        self._predecessors[node] = dict.fromkeys(after)
         self._bodies[parent][node] = None
         if isinstance(operation, Container):
             self._bodies[node] = {}
@@ -50,29 +53,32 @@ class ControlGraph:
 
     def remove(self, node: int) -> None:
         """Remove a node with its body. What came before it still comes before what came after."""
-        parent = self.parent(node)
-        for member in self.body(node):
-            self.remove(member)
-        del self._bodies[parent][node]
-        for sibling in self._bodies[parent]:
-            successors = self._successors[sibling]
-            if node in successors:
-                successors.update(self._successors[node])
-                del successors[node]
-        del self._operations[node], self._parents[node], self._successors[node]
-        self._bodies.pop(node, None)
+        del self._bodies[self.parent(node)][node]
+        earlier, later = self.predecessors(node), self.successors(node)
+        for first, second in itertools.product(earlier, later):
+            if node not in (first, second):
+                self.add_sequence(first, second)
+        for first in earlier:
+            del self._successors[first][node]
+        for second in later:
+            del self._predecessors[second][node]
+        removed = [node]
+        for each in removed:
+            removed += self._bodies.pop(each, ())
+            del self._operations[each], self._parents[each]
+            del self._successors[each], self._predecessors[each]
         self._orderings = None
 
     def add_sequence(self, first: int, second: int) -> None:
         """Raises GraphError unless both are in one body."""
         self._check_in_body(first, self.parent(second))
-        self._successors[first][second] = None
+        self._successors[first][second] = self._predecessors[second][first] = None
         self._orderings = None
 
     def remove_sequence(self, first: int, second: int) -> None:
         if second not in self.successors(first):
             raise GraphError(f"no sequence edge leads from {self.describe(first)} to {second}")
-        del self._successors[first][second]
+        del self._successors[first][second], self._predecessors[second][first]
         self._orderings = None
 
     def _check_in_body(self, node: int, parent: int | None) -> None:
@@ -87,9 +93,10 @@ class ControlGraph:
         other = ControlGraph()
         other._operations, other._parents = dict(self._operations), dict(self._parents)
         other._bodies = {node: dict(body) for node, body in self._bodies.items()}
-        other._successors = {
-            node: dict(later) if sequences else {} for node, later in self._successors.items()
-        }
+        other._successors, other._predecessors = (
+            {node: dict(others) if sequences else {} for node, others in edges.items()}
+            for edges in (self._successors, self._predecessors)
+        )
         other._next = self._next
         return other
 
@@ -124,6 +131,10 @@ class ControlGraph:
     def successors(self, node: int) -> list[int]:
         self[node]
         return list(self._successors[node])
+
+    def predecessors(self, node: int) -> list[int]:
+        self[node]
+        return list(self._predecessors[node])
 
     def sequence_edges(self) -> list[tuple[int, int]]:
         return [(first, second) for first, later in self._successors.items() for second in later]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from asyncgen.graph.expressions import Index, Var
+from asyncgen.kernel.resources import divide_up
 
 THREAD = Var("thread", varying=True)
 """A lane's number in its workgroup."""
@@ -133,7 +134,7 @@ class Tile(NamedTuple):
     @property
     def registers(self) -> int:
         bits = self.type.bits if self.storage is Storage.PACKED else 32
-        return -(-self.elements * bits // 32)
+        return divide_up(self.elements * bits, 32)
 
     def __repr__(self) -> str:
         return f"{self.name}{list(self.at) if self.at else ''}"

@@ -26,10 +26,13 @@ class Expr:
     """Whether the lanes of a wave can differ."""
 
     def _derive(self, text: str, parts: Iterable[Index]) -> None:
-        inner = [part for part in parts if isinstance(part, Expr)]
-        self.text = text
-        self.variables = tuple({var.text: var for part in inner for var in part.variables}.values())
-        self.varying = any(part.varying for part in inner)
+        variables, varying = {}, False
+        for part in parts:
+            if isinstance(part, Expr):
+                varying |= part.varying
+                for var in part.variables:
+                    variables[var.text] = var
+        self.text, self.variables, self.varying = text, tuple(variables.values()), varying
 
     def __repr__(self) -> str:
         return self.text
@@ -43,7 +46,7 @@ class Expr:
     def __add__(self, other: Index) -> Index:
         if isinstance(other, int):
             core, constant = without_constant(self)
-            return _offset(core, constant + other)
+            return _offset(core, constant + other) if other else self
         return total(((self, 1), (other, 1)))
 
     __radd__ = __add__
@@ -56,7 +59,7 @@ class Expr:
 
     def __mul__(self, other: Index) -> Index:
         if isinstance(other, int):
-            return total(((self, other),))
+            return self if other == 1 else total(((self, other),))
         (left, a), (right, b) = without_constant(self), without_constant(other)
         return total(((Call("mul", left, right), 1), (left, b), (right, a)), a * b)
 
@@ -130,21 +133,23 @@ def _offset(core: Index, constant: int) -> Index:
 
 
 def terms_of(index: Index) -> tuple[Terms, int]:
-    core, constant = without_constant(index)
-    if isinstance(core, Sum):
-        return core.terms, constant
-    return () if isinstance(core, int) else ((core, 1),), constant
+    if isinstance(index, int):
+        return (), index
+    core, constant = (index.core, index.constant) if isinstance(index, Offset) else (index, 0)
+    return core.terms if isinstance(core, Sum) else ((core, 1),), constant
 
 
 def total(parts: Iterable[tuple[Index, int]], constant: int = 0) -> Index:
     """The sum of so many times each part, and a constant."""
-    factors: dict[Expr, int] = {}
+    # By text, which hashes and sorts faster than an expression.
+    found: dict[str, tuple[Expr, int]] = {}
     for part, times in parts:
         inner, offset = terms_of(part)
         constant += offset * times
         for term, factor in inner:
-            factors[term] = factors.get(term, 0) + factor * times
-    terms = tuple(sorted((pair for pair in factors.items() if pair[1]), key=lambda p: p[0].text))
+            text = term.text
+            found[text] = term, factor * times + (found[text][1] if text in found else 0)
+    terms = tuple([pair for _, pair in sorted(found.items()) if pair[1]])
     if not terms:
         return constant
     return _offset(terms[0][0] if len(terms) == 1 and terms[0][1] == 1 else Sum(terms), constant)
@@ -162,6 +167,8 @@ def separate(index: Index, chosen: Callable[[Expr], bool]) -> tuple[Index, Index
     others = [pair for pair in terms if not chosen(pair[0])]
     if not others:
         return without_constant(index)
+    if len(others) == len(terms):
+        return 0, index
     return total(pair for pair in terms if chosen(pair[0])), total(others, constant)
 
 
@@ -204,25 +211,25 @@ _BUILDERS: dict[str, Callable[..., Index]] = {
 }
 
 
-class Substitution(dict[Expr, Index]):
+class Substitution:
     """Puts values in place of variables, and simplifies anew. Shared parts are rebuilt once."""
 
     def __init__(self, values: Mapping[Var, Index]) -> None:
-        super().__init__(values.items())
-        self._variables = frozenset(values)
+        self._results = {var.text: value for var, value in values.items()}
+        self._names = frozenset(self._results)
 
     def __call__(self, index: Index) -> Index:
-        return index if isinstance(index, int) else self[index]
+        if isinstance(index, int):
+            return index
+        if index.text not in self._results:
+            self._results[index.text] = self._rebuild(index)
+        return self._results[index.text]
 
-    def __missing__(self, index: Expr) -> Index:
-        result: Index
-        if self._variables.isdisjoint(index.variables):
-            result = index
-        elif isinstance(index, Call):
-            result = _BUILDERS[index.function](*map(self, index.arguments))
-        elif isinstance(index, Offset):
-            result = self[index.core] + index.constant
-        else:
-            result = total((self[term], factor) for term, factor in terms_of(index)[0])
-        self[index] = result
-        return result
+    def _rebuild(self, index: Expr) -> Index:
+        if isinstance(index, Offset):
+            return self(index.core) + index.constant
+        if self._names.isdisjoint([var.text for var in index.variables]):
+            return index
+        if isinstance(index, Call):
+            return _BUILDERS[index.function](*map(self, index.arguments))
+        return total([(self(term), factor) for term, factor in terms_of(index)[0]])

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from asyncgen.graph.data import Buffer, Datum, Elementwise, Formula, Phase, Tile, Window
+from asyncgen.graph.data import Buffer, Datum, Elementwise, Formula, Phase, Tensor, Tile, Window
 from asyncgen.graph.expressions import (
     Expr,
     Index,
@@ -19,6 +19,8 @@ from asyncgen.graph.expressions import (
 )
 from asyncgen.graph.mfma import Mfma
 
+_STORES = (Tile, Window, Buffer)
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -29,7 +31,7 @@ class Operation:
 
     @functools.cached_property
     def reads(self) -> tuple[Datum, ...]:
-        fields = tuple(getattr(self, name) for name in self.fields() if name not in self.written)
+        fields = [getattr(self, name) for name in self.fields() if name not in self.written]
         return tuple(dict.fromkeys((*_data_in(fields), *self._also_read())))
 
     @functools.cached_property
@@ -49,7 +51,7 @@ class Operation:
 
     def mapped(self, change: Callable[[Any], Any]) -> Self:
         """A copy with `change` applied to each field, and within tuples and formulas."""
-        return type(self)(*(_map(getattr(self, name), change) for name in self.fields()))
+        return type(self)(*[_map(getattr(self, name), change) for name in self.fields()])
 
     def substituted(self, substitute: Substitution) -> Self:
         def change(item: Any) -> Any:
@@ -62,22 +64,24 @@ class Operation:
 
 def _map(item: Any, change: Callable[[Any], Any]) -> Any:
     if type(item) is tuple:
-        return tuple(_map(part, change) for part in item)
+        return tuple([_map(part, change) for part in item])
     if isinstance(item, Formula):
         return Formula(item.function, _map(item.operands, change))
     return change(item)
 
 
-def _data_in(items: tuple[Any, ...]) -> Iterator[Datum]:
+def _data_in(items: Iterable[Any]) -> list[Datum]:
+    data: list[Datum] = []
     for item in items:
-        if isinstance(item, Tile | Window | Buffer):
-            yield item
-        elif isinstance(item, Expr):
-            yield from item.variables
+        if isinstance(item, Expr):
+            data += item.variables
+        elif isinstance(item, _STORES):
+            data.append(item)
         elif isinstance(item, Formula):
-            yield from _data_in(item.operands)
+            data += _data_in(item.operands)
         elif type(item) is tuple:
-            yield from _data_in(item)
+            data += _data_in(item)
+    return data
 
 
 @dataclass(frozen=True)
@@ -117,6 +121,8 @@ class Loop(Container):
     counter: Var
     stop: Index
     step: int = 1
+    unroll: bool = True
+    """Whether UnrollLoops may, if `stop` is a number."""
     written = ("counter",)
 
 
@@ -202,8 +208,10 @@ class Transfer(Operation):
     offset_limit: ClassVar[int]
     """The instruction's own offset is below this."""
 
-    def at(self, addresses: tuple[Index, ...]) -> Self:
-        return replace(self, addresses=addresses)  # type: ignore[call-arg]
+    @property
+    def tensor(self) -> Tensor:
+        """The one whose elements it moves."""
+        return next(d.tensor for d in self.reads + self.writes if isinstance(d, Window | Buffer))
 
     def split(self, address: Index) -> tuple[Index, Index, int]:
         """An address as a vector register, a scalar register and the instruction's offset."""

@@ -10,7 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from asyncgen.graph.control import ControlGraph
+from asyncgen.graph.errors import GraphError
 from asyncgen.graph.operations import Operation
+
+DEEPEST_NESTING = 128
+"""Transforms recurse. A wave has too few SGPRs to count this many nested loops anyway."""
 
 
 class Block(NamedTuple):
@@ -29,11 +33,21 @@ def nest(container: Operation, *items: Block | Operation) -> Block:
     return Block(container, blocks(*items))
 
 
-def outline(graph: ControlGraph, parent: int | None = None) -> Body:
-    return tuple(
-        Block(graph[node], outline(graph, node) if graph.body(node) else ())
-        for node in graph.in_order(parent)
-    )
+def outline(graph: ControlGraph) -> Body:
+    """Raises GraphError if containers nest more than DEEPEST_NESTING deep."""
+
+    def read(parent: int | None, depth: int) -> Body:
+        if depth > DEEPEST_NESTING and parent is not None:
+            raise GraphError(
+                f"transforms take containers nested up to {DEEPEST_NESTING} deep, "
+                f"and {graph.describe(parent)} is deeper"
+            )
+        return tuple(
+            Block(graph[node], read(node, depth + 1) if graph.body(node) else ())
+            for node in graph.in_order(parent)
+        )
+
+    return read(None, 0)
 
 
 def build(body: Iterable[Block]) -> ControlGraph:

@@ -10,6 +10,7 @@ from asyncgen.graph.data import THREAD, WAVE_SIZE, Dimension, Tensor
 from asyncgen.graph.expressions import Index, first_lane
 from asyncgen.graph.mfma import Mfma
 from asyncgen.isa.targets import Target
+from asyncgen.kernel.resources import divide_up
 
 WAVE = first_lane(THREAD // WAVE_SIZE)
 WIDEST = 16
@@ -106,7 +107,7 @@ class Tiling:
             widths = (WIDEST, 4) if self.target.name == "gfx950" else (4,)
         fitting = (w for w in widths if length % w == 0 and rows * length % (w * self.threads) == 0)
         width = next(fitting, 4)
-        return Copy(-(-rows * length // (width * self.threads)), width)
+        return Copy(divide_up(rows * length, width * self.threads), width)
 
     def buffer_size(self, tensor: Tensor, path: Path) -> int:
         """Lanes that have nothing left to copy write zeros, past the tile."""

@@ -46,7 +46,9 @@ def test_json():
     assert report["verification"]["passed"]
 
 
-@pytest.mark.parametrize(("old", "new"), [("s_barrier", "s_nop 0"), ("v_fma_f32", "v_min3_f32")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("s_barrier", "s_nop 0"), ("v_fma_mixlo_f16", "v_fma_mixhi_f16")]
+)
 def test_a_failed_verification_exits_with_1_and_writes_nothing(old, new, monkeypatch, tmp_path):
     generate = gemms.generate_gemm
 

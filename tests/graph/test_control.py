@@ -10,7 +10,7 @@ import pytest
 from asyncgen.graph import ControlGraph, GraphError, NodeOrdering, TopologicalCompare, to_dot
 from asyncgen.graph.gemm import Gemm, build_graph, lower_gemm
 from asyncgen.graph.operations import Barrier, Container, Kernel, Scope
-from asyncgen.graph.transforms import Simplify
+from asyncgen.graph.transforms import Simplify, UnrollLoops
 from tests.graph.sampling import F32_REFERENCE
 
 
@@ -105,6 +105,19 @@ def test_removing_a_node_keeps_the_order_through_it():
     graph.remove(scope)
     assert graph.nodes() == [first, last]
     assert graph.compare(first, last) is NodeOrdering.LEFT_FIRST
+
+
+def test_removing_keeps_predecessors_in_step_at_any_depth():
+    graph = ControlGraph()
+    first = graph.add(Barrier())
+    outer = inner = graph.add(Scope(), after=[first])
+    for _ in range(2000):
+        inner = graph.add(Scope(), inner)
+    last = graph.add(Barrier(), after=[outer])
+    with pytest.raises(GraphError, match="nested up to 128 deep, and Scope 129 is deeper"):
+        UnrollLoops().apply(graph)
+    graph.remove(outer)
+    assert (len(graph), graph.predecessors(last), graph.successors(first)) == (2, [first], [last])
 
 
 def ordered_leaves(graph):

@@ -106,6 +106,49 @@ def test_the_arguments_and_layouts_with_d_in_place_of_c(small):
     assert (c == expected).all()
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_matrices_beyond_4_gib(transposed, tmp_path):
+    gemm = Gemm("gfx942", tile=(16, 16, 16), transpose_a=transposed, transpose_b=transposed)
+    kernel, size = generate_gemm(gemm), 37
+    assert kernel.largest_leading_dimensions() == dict.fromkeys(("lda", "ldb", "ldc", "ldd"), 2**26)
+    # The file is sparse. Its rows are as far apart as they may be, and the last start past 4 GiB.
+    rows = np.memmap(tmp_path / "rows", np.float16, "w+", shape=(size, 2**26))
+    a, b, c, d = (rows[:, at : at + size] for at in range(0, 256, 64))
+    a[:], b[:], c[:] = np.random.default_rng(0).integers(-3, 4, (3, size, size))
+    arguments = [a, b, c, d, size, size, size, *[2**26] * 4, 2, -1]
+    launch(kernel.assembly, kernel.grid(size, size), kernel.block, arguments)
+    np.testing.assert_array_equal(d, 2 * (a.T @ b if transposed else a @ b.T) - c)
+    (tmp_path / "rows").unlink()
+
+
+def test_verification_refuses_rows_that_lie_too_far_apart(small):
+    with pytest.raises(ConfigurationError, match=r"lda is 16777217, .* at most 16777216"):
+        verify(small, (1, 1, 1), padding=2**24)
+
+
+@pytest.mark.parametrize("arch", ["gfx908", "gfx950"])
+def test_the_epilogue_at_the_edge_is_one_loop_over_the_rows_of_blocks(arch):
+    gemm = Gemm(arch, tile=(48, 32, 16), mfma=(16, 16, 16), waves=(1, 1), load_a="global")
+    kernel = generate_gemm(gemm, "random")
+    assert kernel.assembly.count("buffer_store_short") == 2 * 4
+    assert verify(kernel, (90, 61, 20), padding=1).passed
+
+
+@pytest.mark.parametrize(
+    ("tile", "waves", "reason"),
+    [
+        ((16, 16, 1024), (1, 1), "out of VGPRs"),
+        ((64, 64, 480), (4, 4), r"a block of 1024 lanes .* AGPRs take \d+"),
+    ],
+)
+def test_registers_can_run_out_although_the_limits_are_kept(tile, waves, reason):
+    gemm = Gemm("gfx942", tile=tile, waves=waves, load_a="global", load_b="global", prefetch=1)
+    check_limits(gemm)
+    message = f"^the tile .* does not fit in registers: {reason}; use a smaller tile, less prefetch"
+    with pytest.raises(ConfigurationError, match=message):
+        generate_gemm(gemm)
+
+
 def test_mxfp4_has_even_elements_low_and_dense_scales():
     kernel = generate_gemm(Gemm("gfx950", "mxfp4", tile=(16, 16, 128), transpose_b=True))
     a = np.full((1, 80), 0x42, np.uint8)  # 1, 2, 1, 2, ...
@@ -141,7 +184,7 @@ def test_the_seed_decides_the_bytes():
 
 
 def test_verification_notices_a_wrong_kernel(small):
-    unscaled = re.sub(r"v_fma_f32 (v\d+), s\d+", r"v_fma_f32 \1, 1.0", small.assembly)
+    unscaled = re.sub(r"(v_fma_mix.._f16 v\d+), s\d+", r"\1, 1.0", small.assembly)
     result = verify(small._replace(assembly=unscaled), (20, 20, 40))
     assert not result.passed and result.wrong > 390
     with pytest.raises(EmulatorError, match="barrier"):

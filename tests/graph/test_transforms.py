@@ -24,7 +24,7 @@ from asyncgen.graph.operations import (
     StoreLDSTile,
     StoreTile,
 )
-from asyncgen.graph.outline import blocks, build, nest, outline
+from asyncgen.graph.outline import DEEPEST_NESTING, blocks, build, nest, outline
 from asyncgen.graph.transforms import ScheduleMultiplyAndLDS
 from tests.graph.sampling import F32_REFERENCE, REFERENCES
 
@@ -204,3 +204,11 @@ def test_scheduling_multiplies_and_lds_saves_registers():
 def test_ordering_the_epilogue_saves_registers():
     gemm = Gemm("gfx942", "f32", tile=(128, 192, 4))
     assert peak_without(gemm) <= peak_without(gemm, transforms.OrderEpilogue) - 24
+
+
+@pytest.mark.parametrize("transform", pipeline(F32_REFERENCE), ids=lambda t: type(t).__name__)
+def test_every_transform_takes_the_deepest_nest(transform):
+    block = Assign(X, N + 1)
+    for level in range(DEEPEST_NESTING):
+        block = nest(Conditional(N - level), block)
+    assert outline(transform.apply(build([block]))) == (block,)

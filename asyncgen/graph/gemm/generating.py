@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 from typing import NamedTuple
 
 from asyncgen.errors import RegisterError
 from asyncgen.graph import transforms
 from asyncgen.graph.control import ControlGraph
+from asyncgen.graph.data import OPEN
 from asyncgen.graph.errors import ConfigurationError
 from asyncgen.graph.gemm.building import build_graph
 from asyncgen.graph.gemm.config import Gemm, settle, spell
@@ -39,6 +41,11 @@ class GemmKernel(NamedTuple):
         rows, columns, _ = settle(self.gemm).tile
         return divide_up(n, columns), divide_up(m, rows), 1
 
+    def largest_leading_dimensions(self) -> dict[str, int]:
+        """In elements. Beyond these, a tile's rows leave its window, and the result is wrong."""
+        tensors = (settle(self.gemm).tensors[name] for name in "ABCD")
+        return {str(t.stride): OPEN * 8 // (t.axes[0].tile * t.type.bits) for t in tensors}
+
     def as_json(self) -> dict[str, object]:
         """The configuration with its defaults filled in, and what the kernel uses."""
         settings = settle(self.gemm)
@@ -52,6 +59,7 @@ class GemmKernel(NamedTuple):
             "load_b": settings.paths["B"],
             "load_scales": settings.paths.get("scale_A"),
             "block": self.block,
+            "largest_leading_dimensions": self.largest_leading_dimensions(),
             "usage": self.usage._asdict(),
         }
 
@@ -113,9 +121,10 @@ def generate_gemm(
     try:
         assembly = generate(ctx, stream)
     except RegisterError as error:
-        reason = str(error).partition(";")[0]
+        # The rest of it lists values that the user has never seen.
+        reason = re.split("[:;]", str(error))[0]
         raise ConfigurationError(
             f"the tile {spell(settle(gemm).tile)} does not fit in registers: {reason}; "
-            "use a smaller tile or less prefetch"
+            "use a smaller tile, less prefetch or another scheduler"
         ) from error
     return GemmKernel(gemm, assembly, kernel.block[0], kernel.usage)

@@ -75,6 +75,11 @@ def verify(
     stored += [_store(tensors["D"], unset, 2 * padding)]
 
     arrays, strides = zip(*stored, strict=True)
+    for (name, most), stride in zip(
+        kernel.largest_leading_dimensions().items(), strides, strict=True
+    ):
+        if stride > most:
+            raise ConfigurationError(f"{name} is {stride}, and this kernel takes at most {most}")
     integers = map(np.int32, (m, n, k, *strides))
     arguments = [*arrays, *integers, np.float32(alpha), np.float32(beta), *scales]
     # A workgroup's steps grow with K, and are most where its tail loop does all the work.

@@ -13,6 +13,8 @@ from asyncgen.graph.lowering.indices import Code, Indices
 from asyncgen.graph.operations import AssignTile, Multiply
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.registers import Register, reg
+from asyncgen.kernel import copy
+from schedulers import Producer
 
 _VCC = reg("vcc")
 _FUNCTIONS = {"add": op.v_add_f32, "mul": op.v_mul_f32, "fma": op.v_fma_f32}
@@ -31,7 +33,28 @@ def multiply(indices: Indices, node: Multiply) -> Code:
     yield opcode(accumulator, *factors, accumulator, *scales, **node.mfma.modifiers)
 
 
-def assign_tile(indices: Indices, node: AssignTile) -> Code:
+def assign_tile(indices: Indices, node: AssignTile) -> Producer:
+    tile, value = node.tile, node.value
+    if isinstance(value, Tile) and (value.type, value.storage) == (tile.type, tile.storage):
+        return copy(indices.ctx, indices.register(tile), indices.register(value))
+    if isinstance(value, Formula) and value.function == "fma" and tile.type == F16:
+        return _fma_to_f16(indices, tile, value)
+    return _by_elements(indices, node)
+
+
+def _fma_to_f16(indices: Indices, tile: Tile, fma: Formula) -> Code:
+    """These opcodes round and pack as well."""
+    registers = indices.register(tile)
+    for element in range(tile.elements):
+        to, is_high = _half(tile, registers, element)
+        with ExitStack() as scratch:
+            operands = []
+            for operand in fma.operands:
+                operands.append((yield from _evaluate(indices, operand, element, scratch, None)))
+            yield (op.v_fma_mixhi_f16 if is_high else op.v_fma_mixlo_f16)(to, *operands)
+
+
+def _by_elements(indices: Indices, node: AssignTile) -> Code:
     tile, registers = node.tile, indices.register(node.tile)
     _check_type(tile)
     together = tile.elements // tile.registers

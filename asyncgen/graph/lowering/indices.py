@@ -24,6 +24,8 @@ from asyncgen.graph.expressions import (
 )
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.registers import Register, reg
+from asyncgen.isa.numbers import INLINE_INTEGERS
+from asyncgen.kernel.resources import divide_up
 from asyncgen.runtime.context import Context
 
 Code: TypeAlias = Iterator[Instruction]
@@ -51,9 +53,10 @@ class Indices:
         self._registers = registers
 
     def register(self, datum: Datum) -> Register:
-        if datum not in self._registers:
-            raise GraphError(f"{datum} is read, but is no argument and nothing writes it")
-        return self._registers[datum]
+        try:
+            return self._registers[datum]
+        except KeyError:
+            raise GraphError(f"{datum} is read, but is no argument and nothing writes it") from None
 
     def operand(self, index: Index, scratch: ExitStack) -> Generator[Instruction, None, Operand]:
         """The value, as a number or in a register."""
@@ -63,7 +66,7 @@ class Indices:
 
     def inline(self, index: Index, scratch: ExitStack) -> Generator[Instruction, None, Operand]:
         """As `operand`, for where no literal is allowed."""
-        if isinstance(index, int) and -16 <= index <= 64:
+        if isinstance(index, int) and index in INLINE_INTEGERS:
             return index
         return (yield from self.held(index, scratch))
 
@@ -172,7 +175,7 @@ class Indices:
         bits = (divisor - 1).bit_length()
         if divisor.bit_count() > 1:
             # Multiplying by the reciprocal, rounded up, is exact for every value below 2**31.
-            yield from self._binary("mul_high", to, value, -(-(1 << 31 + bits) // divisor))
+            yield from self._binary("mul_high", to, value, divide_up(1 << 31 + bits, divisor))
             value, bits = to, bits - 1
         yield from self._binary("shift_right", to, value, bits)
 

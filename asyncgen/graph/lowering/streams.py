@@ -15,7 +15,7 @@ from asyncgen.graph.dataflow import footprints
 from asyncgen.graph.errors import GraphError
 from asyncgen.graph.expressions import Var
 from asyncgen.graph.lowering import arithmetic, memory
-from asyncgen.graph.lowering.indices import Code, Indices
+from asyncgen.graph.lowering.indices import Indices
 from asyncgen.ir.locks import Lock
 from asyncgen.ir.pseudo import comment, label
 from asyncgen.ir.registers import Register
@@ -26,13 +26,13 @@ from schedulers import Producer, Scheduler, Sequential
 
 MakeScheduler: TypeAlias = Callable[[Context], Scheduler]
 
-_LEAVES: dict[type[nodes.Operation], Callable[[Indices, Any], Code]] = {
+_LEAVES: dict[type[nodes.Operation], Callable[[Indices, Any], Producer]] = {
     nodes.Assign: lambda indices, node: indices.compute(
         indices.register(node.variable), node.value
     ),
     nodes.AssignTile: arithmetic.assign_tile,
     nodes.Multiply: arithmetic.multiply,
-    nodes.Barrier: lambda indices, _: iter([kernel.barrier(indices.ctx)]),
+    nodes.Barrier: lambda indices, _: kernel.barrier(indices.ctx),
     nodes.OpenWindow: memory.open_window,
     nodes.SlideWindow: memory.slide_window,
     nodes.LoadTile: memory.transfer,
@@ -55,7 +55,7 @@ def lower(
     if not isinstance(root, nodes.Kernel):
         raise GraphError("a graph to lower has one Kernel, with every other node inside it")
     for parent in graph.containers():
-        graph.in_order(parent)
+        graph.in_order(parent)  # Raises for a cycle, whose nodes would never start.
     program = kernel.Kernel(ctx, root.name, dict(root.arguments), block=root.threads)
     lowering = _Lowering(program, graph, scheduler, roots[0])
     return program, program.define(lowering.body(roots[0]))
@@ -135,11 +135,7 @@ class _Body:
         self._lowering = lowering
         graph = self._graph = lowering.graph
         members = graph.body(parent)
-        self._predecessors: dict[int, list[int]] = {node: [] for node in members}
-        for node in members:
-            for successor in graph.successors(node):
-                self._predecessors[successor].append(node)
-        self._awaited = {node: len(earlier) for node, earlier in self._predecessors.items()}
+        self._awaited = {node: len(graph.predecessors(node)) for node in members}
         self._signals: dict[int, Signal] = {}
         self._touches = {node: lowering.footprints[node].touches for node in members}
         self._users = Counter(datum for node in members for datum in self._touches[node])
@@ -162,7 +158,7 @@ class _Body:
 
     async def _stream(self, node: int, adder: int | None) -> AsyncIterator[Producer]:
         # The other predecessors are done too, but the race check has to be told.
-        for earlier in self._predecessors[node]:
+        for earlier in sorted(self._graph.predecessors(node)):
             if earlier != adder:
                 yield self._signals[earlier].wait()
         yield self._lowering.code(node)

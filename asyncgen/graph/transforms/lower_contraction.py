@@ -81,8 +81,7 @@ class LowerContraction:
         done, deep = trips * depth.tile, tiling.mfma.depth
         checked = []
         for load in loads:
-            tensor = (load.window if isinstance(load, LoadTile) else load.buffer).tensor
-            window = self._along(windows[tensor], done + _SLICE * deep)
+            window = self._along(windows[load.tensor], done + _SLICE * deep)
             window = replace(window, name=f"{window.name}.tail", ragged=(*window.ragged, depth))
             checked.append(LoadTile(load.tile._replace(name=f"{load.tile.name}.tail"), window))
         step = nest(Loop(_STEP, 1), self._multiplies(contraction, checked, parts=1))

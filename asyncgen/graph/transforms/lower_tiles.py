@@ -39,9 +39,8 @@ class LowerTiles:
         return rewrite_blocks(graph, lower)
 
     def _pieces(self, copy: LoadTile | StoreLDSTile | LoadTileToLDS) -> Iterator[Operation]:
-        tensor = (copy.window if isinstance(copy, LoadTile) else copy.buffer).tensor
         path = Path.DIRECT if isinstance(copy, LoadTileToLDS) else Path.LDS
-        pieces, width = self.tiling.copy(tensor, path)
+        pieces, width = self.tiling.copy(copy.tensor, path)
         for piece in range(pieces):
             first = piece * self.tiling.threads
             if isinstance(copy, StoreLDSTile):
@@ -70,8 +69,7 @@ class LowerTiles:
         return guarded(window, dict(zip(tensor.axes, (row, column), strict=True)), offset)
 
     def _fragment(self, load: LoadTile | LoadLDSTile) -> Operation:
-        tiling, tile, depth = self.tiling, load.tile, self.tiling.depth
-        tensor = (load.window if isinstance(load, LoadTile) else load.buffer).tensor
+        tiling, tile, tensor, depth = self.tiling, load.tile, load.tensor, self.tiling.depth
         step, block = tile.at
         span = tile.elements * tensor.block
         start = tiling.fragment_start(tiling.side(tensor), block, step, span)

@@ -8,14 +8,13 @@ from asyncgen.graph.control import ControlGraph
 from asyncgen.graph.operations import AssignTile, LoadTile, StoreTile
 
 _COMPUTED_AT_ONCE = 2
+_LOADING_REGISTERS = 48
+"""About how many may wait for loads, which thus run some blocks ahead."""
 
 
 @dataclass(frozen=True)
 class OrderEpilogue:
     """A block is a store and the nodes since the store before it."""
-
-    registers: int = 48
-    """About how many may wait for loads, which thus run some blocks ahead."""
 
     def apply(self, graph: ControlGraph) -> ControlGraph:
         ordered = graph.copy()
@@ -29,7 +28,7 @@ class OrderEpilogue:
                     ahead = _COMPUTED_AT_ONCE
                     if isinstance(operation, LoadTile):
                         # A load also holds an address while it runs.
-                        ahead = max(ahead, self.registers // (operation.tile.registers + 1))
+                        ahead = max(ahead, _LOADING_REGISTERS // (operation.tile.registers + 1))
                     if len(stores) >= ahead:
                         ordered.add_sequence(stores[-ahead], node)
         return ordered

@@ -42,14 +42,14 @@ def _share(body: Body, names: Iterator[str]) -> Body:
 
 
 class _Sharing:
-    """One body, with the loops in it."""
+    """One body, with the loops in it. Indices are known by their text, which hashes faster."""
 
     def __init__(self, body: Body, names: Iterator[str]) -> None:
         self._body = body
         self._names = names
-        self._changing = {d for op in walk(body) for d in op.writes if isinstance(d, Var)}
-        self._uses = Counter[Expr]()
-        self._named: dict[Expr, Var] = {}
+        self._changing = {d.text for op in walk(body) for d in op.writes if isinstance(d, Var)}
+        self._uses = Counter[str]()
+        self._replacements: dict[str, Index] = {}
         self._result: list[Block] = []
 
     def rewrite(self) -> list[Block]:
@@ -66,13 +66,13 @@ class _Sharing:
                 self._count_block(inner, weight=2)
 
     def _count(self, index: Expr, weight: int) -> Index:
-        if not self._is_steady(index):
+        if index.text in self._uses:
+            self._uses[index.text] += weight
+        elif not self._is_steady(index):
             self._each_part(index, lambda part: self._count(part, weight))
         elif not isinstance(index, Var):
-            is_new = index not in self._uses
-            self._uses[index] += weight
-            if is_new:
-                self._each_part(index, lambda part: self._count(part, 1))
+            self._uses[index.text] = weight
+            self._each_part(index, lambda part: self._count(part, 1))
         return index
 
     def _replace_block(self, block: Block) -> Block:
@@ -84,16 +84,17 @@ class _Sharing:
     def _replace(self, index: Expr) -> Index:
         if isinstance(index, Var):
             return index
-        if index not in self._named:
+        if index.text not in self._replacements:
             value = self._each_part(index, self._replace)
-            if self._uses[index] < 2:
-                return value
-            self._named[index] = Var(next(self._names), index.varying)
-            self._result.append(Block(Assign(self._named[index], value)))
-        return self._named[index]
+            if self._uses[index.text] > 1:
+                name = Var(next(self._names), index.varying)
+                self._result.append(Block(Assign(name, value)))
+                value = name
+            self._replacements[index.text] = value
+        return self._replacements[index.text]
 
     def _is_steady(self, index: Expr) -> bool:
-        return self._changing.isdisjoint(index.variables)
+        return self._changing.isdisjoint([var.text for var in index.variables])
 
     def _each_part(self, index: Expr, change: _Change) -> Index:
         """The index, built anew from its changed parts."""
@@ -118,13 +119,19 @@ def _each_index(operation: Operation, change: _Change) -> Operation:
         return operation
     if not isinstance(operation, Transfer):
         return operation.mapped(field)
-    addresses = []
-    for address in operation.addresses:
-        lanes, scalar, offset = operation.split(address)
-        # A gather has a scalar offset for each element: too many to keep, and cheap to compute.
-        lanes = change(lanes) if isinstance(lanes, Expr) else lanes
-        addresses.append(lanes + _each_term(scalar, change) + offset)
-    return operation.at(()).mapped(field).at(tuple(addresses))
+    addresses = tuple(_each_in_address(operation, each, change) for each in operation.addresses)
+    fields = [getattr(operation, name) for name in operation.fields()]
+    return type(operation)(*[addresses if f is operation.addresses else field(f) for f in fields])
+
+
+def _each_in_address(transfer: Transfer, address: Index, change: _Change) -> Index:
+    lanes, scalar, offset = transfer.split(address)
+    new_lanes = change(lanes) if isinstance(lanes, Expr) else lanes
+    # A gather has a scalar offset for each element: too many to keep, and cheap to compute.
+    new_scalar = _each_term(scalar, change)
+    if new_lanes is lanes and new_scalar is scalar:
+        return address
+    return new_lanes + new_scalar + offset
 
 
 def _but_constant(index: Index, change: _Change) -> Index:
@@ -139,4 +146,6 @@ def _each_term(index: Index, change: _Change) -> Index:
     if isinstance(index, int):
         return index
     terms, constant = terms_of(index)
-    return total(((change(term), factor) for term, factor in terms), constant)
+    changed = [(change(term), factor) for term, factor in terms]
+    is_same = all(new is old for (new, _), (old, _) in zip(changed, terms, strict=True))
+    return index if is_same else total(changed, constant)

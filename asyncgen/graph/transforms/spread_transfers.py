@@ -26,6 +26,7 @@ from asyncgen.graph.operations import (
     StoreLDSTile,
     Transfer,
 )
+from asyncgen.kernel.resources import divide_up
 
 _STRETCHES = (1, 0.8, 0.64, 0.5, 0.4, 0.3, 0.2, 0.1, 0)
 """The gap between two transfers of a kind, as a share of what would fill the whole loop."""
@@ -75,9 +76,14 @@ class _Spreader:
         self._order.sort(key=lambda node: (soonest[node], chain.deadlines[node]))
 
     def best(self) -> dict[int, int]:
-        least = -(-self._instructions // len(self._chain.multiplies))
+        least = divide_up(self._instructions, len(self._chain.multiplies))
         choices = itertools.product(_STRETCHES, range(least, least + 3))
-        return min(itertools.starmap(self._place, choices), key=self._lateness)
+        tried = []
+        for slots in itertools.starmap(self._place, choices):
+            if not self._lateness(slots):
+                return slots
+            tried.append(slots)
+        return min(tried, key=self._lateness)
 
     def _place(self, stretch: float, capacity: int) -> dict[int, int]:
         graph, length = self._graph, len(self._chain.multiplies)

@@ -19,7 +19,7 @@ class UnrollLoops:
 
 def _unroll(block: Block) -> Body:
     loop = block.operation
-    if not isinstance(loop, Loop) or not isinstance(loop.stop, int):
+    if not isinstance(loop, Loop) or not isinstance(loop.stop, int) or not loop.unroll:
         return (block,)
     values = range(0, max(loop.stop, 1), loop.step)
     return tuple(Block(SetCoordinate(loop.counter, value), block.body) for value in values)
