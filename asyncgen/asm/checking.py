@@ -124,6 +124,9 @@ def _missing(need: Need, program: Program, index: int, padder: Padder) -> Findin
     name, basis, severity = need.reason
     level: Level = "error" if severity is Severity.ERROR else "warning"
     message = f"`{text}` {'needs' if level == 'error' else 'may need'} {lacks}"
+    listing = program.listing
+    if body := listing.macro_lines.get(listing.statements[index].line):
+        message += f", in a macro at {body}"
     return Finding(level, name, here, text, message, fix, cause, source, basis)
 
 

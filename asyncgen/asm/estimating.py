@@ -9,6 +9,7 @@ from typing import NamedTuple
 from asyncgen.asm.loops import Loop, loops_of
 from asyncgen.asm.program import Assembly, Program, listing_of
 from asyncgen.asm.workgroups import Workgroups
+from asyncgen.errors import AsyncgenError
 from asyncgen.ir.source import Source
 from observers.blocks import Block
 from observers.cycles import DEFAULT_WAVES, CycleModel, Estimate, steady_state, straight_line
@@ -75,7 +76,10 @@ def main_loop(loops: Sequence[LoopEstimate]) -> LoopEstimate:
 def trips_of(program: Program, waves: int | None = None) -> list[Trip]:
     """Raises AsyncgenError for a target or a number of waves that the model does not cover."""
     code, blocks = program.code, program.blocks
-    model = CycleModel(program.listing.target, DEFAULT_WAVES if waves is None else waves)
+    try:
+        model = CycleModel(program.listing.target, DEFAULT_WAVES if waves is None else waves)
+    except AsyncgenError as error:
+        raise AsyncgenError(f"{program.listing.name}: {error}") from None
     weights = [
         (sum(model.demands[e.form].matrix for e in part), sum(e.wait_states for e in part))
         for part in (code[block.start : block.stop] for block in blocks)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -59,9 +60,13 @@ def grouped(findings: Sequence[Finding]) -> list[Finding]:
 def describe(findings: Sequence[Finding], *, every_warning: bool = False) -> Iterator[str]:
     """The lines of a report. Unless asked, a rule's warnings stop after a few."""
     for (level, rule), group in itertools.groupby(grouped(findings), lambda f: (f.level, f.rule)):
-        members = list(group)
+        # The repetitions of a `.rept` have one line, so would all read the same.
+        members = [
+            f"{text} ({count} times)" if count > 1 else text
+            for text, count in Counter(map(str, group)).items()
+        ]
         shown = members if every_warning or level != "warning" else members[:_SHOWN_PER_RULE]
-        yield from map(str, shown)
+        yield from shown
         if len(shown) < len(members):
             yield f"  and {len(members) - len(shown)} more of [{rule}]; --all lists them"
     counts = {level: sum(finding.level == level for finding in findings) for level in LEVELS}

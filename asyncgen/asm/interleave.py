@@ -11,6 +11,7 @@ from asyncgen.asm.lock_inference import infer_locks, tail_start
 from asyncgen.asm.program import Program
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir import pseudo
+from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import VERBATIM, Instruction, cite, spelled
 from asyncgen.runtime.context import Context
 from observers.blocks import branch_target
@@ -67,6 +68,17 @@ def _data_start(items: list[Instruction], start: int = 0) -> int:
     return len(items)
 
 
+def _last_of_code(code: Sequence[Effects]) -> int:
+    """The index of the last instruction, or of a later label that a branch names."""
+    named = {branch_target(effects) for effects in code if "branch" in effects.form.traits}
+    return max(
+        index
+        for index, effects in enumerate(code)
+        if effects.wait_states
+        or (effects.form.name == pseudo.LABEL and effects.operands[0] in named)
+    )
+
+
 def _split(listing: Listing, number: int) -> _Parts:
     program = Program(listing)
     code, items = program.code, _replayed(program, number)
@@ -80,7 +92,7 @@ def _split(listing: Listing, number: int) -> _Parts:
         if last == len(code) and end is None:
             raise AsyncgenError(f"{cite(items[first])}: EXEC is changed and never restored")
         items[first] = items[first].lock(lock)
-        last = min(last, len(code) - 1)
+        last = last if last < len(code) else _last_of_code(code)
         items[last] = items[last].unlock()
     begun = (n for n, item in enumerate(items) if item.name[0] != "@" or item.locks)
     start = next(begun, len(items))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 FAILED, INVALID = 1, 2
 """Exit statuses: a missing nop or wait, or a failed verification; a job that cannot be done."""
 
-_OBJECT_SUFFIXES = (".hsaco", ".co")
+_LINKED_SUFFIXES, _OBJECT_SUFFIX = (".hsaco", ".co"), ".o"
 
 Files = Annotated[
     list[str],
@@ -76,14 +76,16 @@ def write(result: bytes | str, output: Path | None) -> None:
 
 
 def write_program(text: bytes | str, target: str, output: Path | None) -> None:
-    """Assembly, or the linked code object if the output is named like one."""
-    if output and output.suffix in _OBJECT_SUFFIXES:
+    """Assembly, or an object if the output is named like one."""
+    suffix = output.suffix.lower() if output else ""
+    if suffix in (*_LINKED_SUFFIXES, _OBJECT_SUFFIX):
         import trio
 
         from asyncgen.asm.listing import decode
-        from asyncgen.toolchain import build
+        from asyncgen.toolchain import assemble, build
 
-        text = trio.run(build, decode(text) if isinstance(text, bytes) else text, target)
+        convert = assemble if suffix == _OBJECT_SUFFIX else build
+        text = trio.run(convert, decode(text) if isinstance(text, bytes) else text, target)
     write(text, output)
 
 

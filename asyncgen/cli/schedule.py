@@ -15,7 +15,7 @@ from asyncgen.cli.options import (
     read,
     write_program,
 )
-from asyncgen.errors import AsyncgenError
+from asyncgen.errors import AsyncgenError, RaceError
 
 
 def schedule(
@@ -40,7 +40,8 @@ def schedule(
     for listing in listings:
         if listing.target != target:
             raise AsyncgenError(
-                f"{files[0]} is for {target.id}, {listing.name} for {listing.target.id}"
+                f"{listings[0].name} is for {target.id}, {listing.name} for {listing.target.id}; "
+                "choose one, with its features, by --arch"
             )
     text: bytes | str
     if len(listings) == 1:
@@ -54,6 +55,10 @@ def schedule(
         ctx = Context(target)
         if seed is not None:
             ctx.reseed(seed)
-        trio.run(interleave, ctx, listings, make)
+        try:
+            trio.run(interleave, ctx, listings, make)
+        except RaceError as error:  # Its own advice is for those who write streams in Python.
+            advice = "For files, --scheduler sequential puts each after the one before"
+            raise RaceError(f"{error}. {advice}") from None
         text = ctx.output()
     write_program(text, target.id, output)

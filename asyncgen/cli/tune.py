@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -34,7 +35,9 @@ def tune(
     waves: Annotated[list[str] | None, _swept("MxN", "Layouts of waves to try.")] = None,
     prefetch: Annotated[list[str] | None, _swept("N", "Depths of prefetch to try.")] = None,
     load: Annotated[list[str] | None, _swept("PATH", "global, lds or direct, for A and B.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Schedules to try for each; 16.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(help="Schedules to try for each. Default: 16.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="The search's seed.")] = 0,
     recipes: Annotated[
         Path, typer.Option(help="The folder for recipes. A sweep resumes from those in it.")
@@ -50,21 +53,21 @@ def tune(
     output: Output = None,
 ) -> None:
     """Search the schedules of each GEMM configuration, and rank them by estimated speed."""
-    from asyncgen.search import executors, read_recipe, searching, tuning
+    from asyncgen.search import executors, searching, tuning
 
+    swept = (tile, mfma, waves, prefetch, load)
     if replay:
-        recipe = read_recipe(replay)
-        try:
-            kernel = tuning.replay_gemm(recipe)
-        except AsyncgenError as error:
-            raise AsyncgenError(f"{replay}: {error}") from None
-        write_program(kernel, recipe.notes["gemm"]["arch"], output)
+        if any(swept) or as_json or steps is not None:
+            raise AsyncgenError(
+                "--replay prints the recipe's kernel, so takes no option of a sweep"
+            )
+        _replay(replay, arch, output)
         return
     if arch is None:
         raise AsyncgenError("tune needs --arch, or a recipe to --replay")
     if dask and jobs is not None:
         raise AsyncgenError("--jobs counts local processes, so does not go with --dask")
-    gemms = _configurations(arch, type, tile, mfma, waves, prefetch, load)
+    gemms = _configurations(arch, type, *swept)
     with contextlib.ExitStack() as stack:
         place = executors.dask_cluster(dask) if dask else executors.LocalProcesses(jobs)
         outcomes = tuning.tune(
@@ -83,12 +86,27 @@ def tune(
         raise AsyncgenError("every candidate failed")
 
 
+def _replay(path: Path, arch: str | None, output: Path | None) -> None:
+    from asyncgen.isa.targets import find_target
+    from asyncgen.search import read_recipe, tuning
+
+    recipe = read_recipe(path)
+    try:
+        kernel = tuning.replay_gemm(recipe)
+    except AsyncgenError as error:
+        raise AsyncgenError(f"{path}: {error}") from None
+    target = find_target(recipe.notes["gemm"]["arch"])
+    if arch is not None and find_target(arch) != target:
+        raise AsyncgenError(f"{path}: this recipe is for {target.id}, not {arch}")
+    write_program(kernel, target.id, output)
+
+
 def _configurations(arch: str, type: str, *swept: list[str] | None) -> list[Gemm]:
     from asyncgen.graph.gemm import Gemm
     from asyncgen.graph.gemm.config import settle
 
     tiles, mfmas, layouts, depths, paths = (
-        [value for text in given or () for value in text.split(",")] for given in swept
+        " ".join(given or ()).replace(",", " ").split() for given in swept
     )
     usual = Gemm(arch, type)
     usual_tiles = [(m, n, settle(usual).tile[2]) for m, n in _USUAL_TILES]
@@ -110,22 +128,28 @@ def _configurations(arch: str, type: str, *swept: list[str] | None) -> list[Gemm
 @contextlib.contextmanager
 def _progress(total: int) -> Iterator[Callable[[Outcome], None]]:
     """A bar on standard error if that is a terminal, and otherwise a line for each candidate."""
+    done = itertools.count(1)
+
+    def line(outcome: Outcome) -> str:
+        verdict = "failed" if outcome.error else "done"
+        return f"[{next(done)}/{total}] {_name(outcome.gemm)}: {verdict}"
+
+    if not sys.stderr.isatty():
+        yield lambda outcome: print(line(outcome), file=sys.stderr)
+        return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    done = itertools.count(1)
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("Tuning", total=total)
 
         def report(outcome: Outcome) -> None:
             bar.advance(task)
-            number, verdict = next(done), "failed" if outcome.error else "done"
-            if outcome.error or not console.is_terminal:
-                console.print(f"[{number}/{total}] {_name(outcome.gemm)}: {verdict}")
+            text = line(outcome)
+            if outcome.error:
+                console.print(text)
 
         yield report
 

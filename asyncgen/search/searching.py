@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import random
 from collections.abc import Callable
@@ -23,9 +22,9 @@ from asyncgen.search.recipes import (
     Recipe,
     RecipeError,
 )
-from schedulers import SCHEDULERS, Producer, Scheduler
+from schedulers import Producer, Scheduler
 from schedulers.costs import LinearWeighted, min_nops
-from schedulers.policies import ByCost
+from schedulers.policies import scheduler_maker
 
 DEFAULT_STEPS = 16
 # The default comes first, so that no search is worse than none.
@@ -78,12 +77,12 @@ def search(build: Build, steps: int = DEFAULT_STEPS, seed: int = 0) -> Found:
 
     A candidate that fails is passed over; if all do, the first one's AsyncgenError is raised.
     """
-    if type(steps) is not int or steps < 1:
-        raise AsyncgenError(f"a search takes one step or more, not {steps!r}")
+    require_steps(steps)
     draw = random.Random(seed).random
     reorderings = steps // _REORDERING_SHARE
     best: Found | None = None
     errors = []
+    tried: set[str] = set()
     for step in range(steps - reorderings):
         scheduler, cost = _FIRST_TRIED[step % len(_FIRST_TRIED)]
         choice = Choice(scheduler, _weights_of(cost), seed)
@@ -94,8 +93,10 @@ def search(build: Build, steps: int = DEFAULT_STEPS, seed: int = 0) -> Found:
         except AsyncgenError as error:
             errors.append(error)
             continue
-        found = _finished(build, choice, text)
-        best = min(best or found, found, key=_cycles)
+        if text not in tried:  # Many choices give the same one.
+            tried.add(text)
+            found = _finished(build, choice, text)
+            best = min(best or found, found, key=_cycles)
     if best is None:
         raise errors[0]
     choice, text = best.recipe.choice, best.assembly
@@ -105,12 +106,19 @@ def search(build: Build, steps: int = DEFAULT_STEPS, seed: int = 0) -> Found:
     return best
 
 
+def require_steps(steps: int) -> None:
+    """Raises AsyncgenError unless a search can take that many."""
+    if type(steps) is not int or steps < 1:
+        raise AsyncgenError(f"a search takes one step or more, not {steps!r}")
+
+
 def replay(build: Build, recipe: Recipe) -> str:
     """The bytes that the search found. Raises RecipeError if they would be any others."""
     text = _generated(build, recipe.choice)
     if _digest(text) != recipe.streams:
         raise RecipeError("the streams have changed since this recipe was saved; search again")
-    text = _reordered(build, recipe.choice, text)
+    if recipe.choice.order_seed is not None:
+        text = _finished(build, recipe.choice, text).assembly
     if _digest(text) != recipe.output:
         raise RecipeError("reordering has changed since this recipe was saved; search again")
     return text
@@ -134,26 +142,22 @@ def _new_seed(draw: Callable[[], float]) -> int:
 
 
 def _generated(build: Build, choice: Choice) -> str:
-    policy, weights = SCHEDULERS[choice.scheduler], choice.weights
-    if not issubclass(policy, ByCost):
-        return build.assembly(policy, choice.seed)
+    weights = choice.weights
     cost = LinearWeighted(
         **{name: weights[name] for name in FORECAST_WEIGHTS},
         classes={name: weights[name] for name in CLASS_WEIGHTS},
     )
-    return build.assembly(functools.partial(policy, cost=cost), choice.seed)
-
-
-def _reordered(build: Build, choice: Choice, text: str) -> str:
-    if choice.order_seed is None:
-        return text
-    return decode(optimize(text, build.arch, seed=choice.order_seed).text)
+    return build.assembly(scheduler_maker(choice.scheduler, cost), choice.seed)
 
 
 def _finished(build: Build, choice: Choice, generated: str) -> Found:
-    text = _reordered(build, choice, generated)
-    program = Program(listing_of(text, build.arch))
-    loops = estimate_loops(program)
+    """The generated text, reordered if that is the choice, with its estimate."""
+    if choice.order_seed is None:
+        text, program = generated, Program(listing_of(generated, build.arch))
+        loops = estimate_loops(program)
+    else:
+        data, program, loops, _ = optimize(generated, build.arch, seed=choice.order_seed).after
+        text = decode(data)
     main = main_loop(loops) if loops else estimate_whole(program)
     return Found(text, Recipe(choice, _digest(generated), _digest(text), {}), main, program)
 

@@ -18,7 +18,14 @@ from asyncgen.graph.gemm import Gemm, generate_gemm, lower_gemm
 from asyncgen.graph.gemm.config import settle
 from asyncgen.search.executors import LocalProcesses
 from asyncgen.search.recipes import Recipe, RecipeError, read_recipe
-from asyncgen.search.searching import DEFAULT_STEPS, Build, MakeScheduler, replay, search
+from asyncgen.search.searching import (
+    DEFAULT_STEPS,
+    Build,
+    MakeScheduler,
+    replay,
+    require_steps,
+    search,
+)
 
 
 class Figures(NamedTuple):
@@ -77,8 +84,7 @@ def tune(
     Each recipe is saved in `folder` as it arrives, and one that is there already is not searched
     for again. `report` hears of each outcome at once. The default executor is `LocalProcesses`.
     """
-    if type(steps) is not int or steps < 1:
-        raise AsyncgenError(f"a search takes one step or more, not {steps!r}")
+    require_steps(steps)
     if folder is not None:
         os.makedirs(folder, exist_ok=True)
     jobs = {gemm: _job(gemm, steps, seed) for gemm in gemms}

@@ -50,7 +50,8 @@ async def _find(tool: Tool, target: Target) -> Installation:
 async def _assemble(
     llvm: Installation, text: str, target: Target, sources: Sources | None
 ) -> bytes:
-    data = text.encode("utf-8", "surrogateescape")
+    # LLVM refuses a byte-order mark.
+    data = text.removeprefix("\ufeff").encode("utf-8", "surrogateescape")
     result = await _convert(llvm.assembler(target, "obj"), data)
     if not isinstance(result, Complaint):
         return result

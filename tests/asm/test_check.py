@@ -56,6 +56,14 @@ def test_findings_group_by_rule_and_warnings_are_cut_short():
     ]
 
 
+@pytest.mark.llvm
+def test_a_fault_in_a_repeated_macro_is_listed_once_with_its_line_in_the_body():
+    findings = checked(".macro m", LOAD, USE, ".endm", ".rept 3", "m", ".endr")
+    line, total = describe(findings)
+    assert line.startswith("<text>:6: error: ") and total.startswith("3 errors")
+    assert line.endswith(", in a macro at <text>:3; insert s_waitcnt vmcnt(0) [load] (3 times)")
+
+
 def test_notes_name_padding_that_can_all_go_at_once():
     rows = ["v_mov_b32 v0, 0", "s_nop 0", "s_nop 3", "v_mov_b32 v1, v0 row_shr:1"]
     rows += ["s_waitcnt vmcnt(0)", LOAD, "s_waitcnt vmcnt(0)", USE]

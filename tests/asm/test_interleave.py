@@ -48,6 +48,12 @@ async def test_whatever_can_end_the_program_comes_last(policy, tail):
     assert output[-len(code(tail)) :] == code(tail)
 
 
+async def test_a_kernel_may_end_with_exec_changed_and_be_followed_by_its_size():
+    kernel = "s_and_saveexec_b64 s[0:1], s[2:3]\ns_cbranch_execz out\nv_mov_b32 v0, 0\nout:"
+    kernel += "\ns_endpgm\n.Lend:\n.size k, 16"
+    assert await mixed(kernel, "v_mov_b32 v1, 0") == ["v_mov_b32 v1, 0", *code(kernel)]
+
+
 async def test_symbols_and_local_labels_belong_to_their_file():
     texts = [f".set x, {n}\n1: v_mov_b32 v[x], x\ns_cbranch_execz 1b" for n in (1, 2)]
     output = await mixed(*texts)

@@ -1,10 +1,14 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from asyncgen.cli.options import COST, SCHEDULER
+from schedulers import SCHEDULERS
+from schedulers.costs import COSTS
 from tests.support import code
 
 FAULTY = "ds_read_b32 v1, v0\nv_mov_b32 v2, v1\n"
@@ -48,6 +52,7 @@ def test_the_seed_option_beats_the_variable(run):
         return run("schedule", *arguments, ASYNCGEN_SEED=variable).stdout
 
     assert order("--seed", "1", variable="2") == order(variable="1") != order(variable="2")
+    assert order("--seed", "1", variable="malformed") == order(variable="1")
 
 
 def test_a_failure_leaves_the_output_file_alone(run, tmp_path):
@@ -63,6 +68,26 @@ def test_a_code_object_is_written_and_can_be_checked(run, tmp_path):
     assert run("schedule", "faulty.s", *ARCH, "-o", "k.hsaco").returncode == 0
     assert (tmp_path / "k.hsaco").read_bytes().startswith(b"\x7fELF")
     assert run("check", "k.hsaco").returncode == 0
+
+
+@pytest.mark.llvm
+@pytest.mark.parametrize(("name", "elf_type"), [("k.o", 1), ("K.HSACO", 3)])
+def test_the_outputs_name_chooses_the_kind_of_object(run, tmp_path, name, elf_type):
+    assert run("schedule", "faulty.s", *ARCH, "-o", name).returncode == 0
+    data = (tmp_path / name).read_bytes()
+    assert (data[:4], data[16]) == (b"\x7fELF", elf_type)
+
+
+def test_optimize_writes_the_program_to_its_file_and_json_beside_it(run, tmp_path):
+    printed = json.loads(run("optimize", "faulty.s", *ARCH, "--json", "-o", "fast.s").stdout)
+    assert (tmp_path / "fast.s").read_text() == printed["assembly"]
+    assert run("optimize", "faulty.s", *ARCH, "--json", "-o", "x.json").stdout == ""
+    assert json.loads((tmp_path / "x.json").read_text()) == printed
+
+
+def test_the_help_names_every_scheduler_and_cost():
+    assert re.findall(r"[\w-]{3,}", SCHEDULER.help) == list(SCHEDULERS)
+    assert re.findall(r"[\w-]{3,}", COST.help) == list(COSTS)
 
 
 def test_check_exits_by_what_it_finds(run):
@@ -89,6 +114,9 @@ def test_remarks(run):
         (["schedule", "faulty.s", "--arch", "gfx1"], "gfx942"),
         (["schedule", "faulty.s", *ARCH, "--scheduler", "x"], "round-robin"),
         (["schedule", "faulty.s", "faulty.s", *ARCH], "race"),
+        (["schedule", "faulty.s", "faulty.s", *ARCH], "--scheduler sequential"),
+        (["report", "loop.s", "--arch", "gfx1201"], "loop.s: there is no cycle model"),
+        (["tune", "--replay", "r.json", "--tile", "32x32x16"], "no option of a sweep"),
         (["schedule", "faulty.s", *ARCH, "-o", "no/folder.s"], "no/folder.s"),
         (["schedule", "faulty.s", *ARCH, "-o", "/dev/full"], "No space"),
     ],

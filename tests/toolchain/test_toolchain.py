@@ -39,6 +39,10 @@ async def test_the_same_text_gives_the_same_bytes(each_llvm):
     assert await build("k: s_endpgm", "gfx942") == await build("k: s_endpgm", "gfx942")
 
 
+async def test_a_byte_order_mark_changes_nothing(each_llvm):
+    assert await assemble("\ufeffs_endpgm", "gfx942") == await assemble("s_endpgm", "gfx942")
+
+
 async def test_an_error_points_at_the_line_and_its_producer(each_llvm):
     text = "s_nop 0\n  v_frob v0\ns_endpgm"
     with pytest.raises(ToolchainError, match=r"^line 2 of the assembly: .*`v_frob v0`: invalid"):

@@ -169,11 +169,12 @@ def test_the_command_sweeps_in_processes_and_replays(sweep, tmp_path):
         command = [sys.executable, "-m", "asyncgen", "tune", *options]
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
 
-    tiles = ["--tile", "32x32x16,33x32x16", "--tile", "64x64x16"]
+    tiles = ["--tile", "32x32x16, 33x32x16,", "--tile", "64x64x16"]
     result = run("--arch", "gfx942", *tiles, "--steps", str(STEPS))
     _, best, *_, failure = result.stdout.splitlines()
     assert result.returncode == 0 and "[3/3]" in result.stderr
     assert best.split()[:2] == ["1", "64x64x16"] and failure.startswith("failed: tile 33x32x16")
     assert run("--replay", best.split()[-1]).stdout == replay_gemm(sweep[0].recipe)
+    assert "is for gfx942" in run("--replay", best.split()[-1], "--arch", "gfx950").stderr
     missing = run("--replay", "none.json")
     assert missing.returncode == 2 and missing.stderr.startswith("asyncgen: none.json: ")
