@@ -119,7 +119,7 @@ def generate_gemm(
         ctx.reseed(seed)
     kernel, stream = lower(ctx, lower_gemm(gemm) if graph is None else graph, scheduler)
     try:
-        assembly = generate(ctx, stream)
+        assembly = generate(ctx, stream, backend="asyncio")  # It starts in half the time of trio.
     except RegisterError as error:
         # The rest of it lists values that the user has never seen.
         reason = re.split("[:;]", str(error))[0]
