@@ -5,6 +5,7 @@ import sys
 
 BENCHMARKS = (
     "scheduling",
+    "features",
     "checking",
     "scaling",
     "memory",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 
-import trio
+import anyio
 
 from benchmarks.ticks import tick, ticks_each
 from benchmarks.workloads import WORKLOADS
@@ -13,16 +13,21 @@ from benchmarks.workloads import WORKLOADS
 VARIED_ALLOWANCE = 1.5
 
 
-async def main(scale: float = 1) -> None:
-    print(f"One tick is {await tick() * 1e9:.0f} ns. Costs are in ticks an instruction.\n")
-    print("| Workload | Scheduler | rocRoller | Target | asyncgen | Ratio | Seldom repeating |")
-    print("|---|---|---|---|---|---|---|")
+def main(scale: float = 1) -> None:
+    print(f"One tick is {anyio.run(tick) * 1e9:.0f} ns. Costs are in ticks an instruction.\n")
+    print(
+        "| Workload | Scheduler | rocRoller | Target | trio | Ratio | asyncio | Seldom repeating |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
     for name, scheduler, rocroller, target, run in WORKLOADS:
-        cost = await ticks_each(functools.partial(run, scale, False))
-        varied = await ticks_each(functools.partial(run, scale, True))
+        on_trio, on_asyncio, varied = (
+            anyio.run(ticks_each, functools.partial(run, scale, varied), backend=backend)
+            for backend, varied in (("trio", False), ("asyncio", False), ("trio", True))
+        )
         print(
-            f"| {name} | {scheduler} | {rocroller} | {target} | {_judged(cost, target)} "
-            f"| {rocroller / cost:.1f}x | {_judged(varied, target * VARIED_ALLOWANCE)} |",
+            f"| {name} | {scheduler} | {rocroller} | {target} | {_judged(on_trio, target)} "
+            f"| {rocroller / on_trio:.1f}x | {_judged(on_asyncio, target)} "
+            f"| {_judged(varied, target * VARIED_ALLOWANCE)} |",
             flush=True,
         )
 
@@ -32,4 +37,4 @@ def _judged(cost: float, target: float) -> str:
 
 
 if __name__ == "__main__":
-    trio.run(main, float(sys.argv[1]) if sys.argv[1:] else 1)
+    main(float(sys.argv[1]) if sys.argv[1:] else 1)
