@@ -14,6 +14,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from asyncgen.isa.form import Form
+from asyncgen.isa.targets import GFX9
 
 SIMDS = 4
 """In a compute unit (profiler)."""
@@ -63,7 +64,6 @@ class Row(NamedTuple):
     source: str
 
 
-GFX9 = "gfx908 gfx90a gfx942 gfx950"
 WHOLE = 1 << 10
 """Longer than any MFMA."""
 

@@ -143,5 +143,5 @@ class Walk:
                 met = [need for need in needs if meets(need, instruction)] if meets else needs
                 lacks[index] = Lack(needs, panel.pad(met))
             clock.now += effects.wait_states
-            if route.observe:
-                route.observe(effects, instruction)
+            for observe in route.observes:
+                observe(effects, instruction)

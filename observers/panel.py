@@ -12,21 +12,20 @@ from asyncgen.ir.instruction import Instruction
 from asyncgen.isa.form import Form
 from observers.memo import Memo
 from observers.padding import Pad, Padder
-from observers.protocol import Clock, FlowObserver, Need, Observer, ask_both, tell_both
+from observers.protocol import Clock, FlowObserver, Need, Observer, ask_both
 
 States = list[Any]
 
 
 class Route:
-    """The observers that one form concerns, as one call for each method. None if there are none."""
+    """The observers that one form concerns, with one call that asks them all if there are any."""
 
-    __slots__ = ("observe", "peek")
+    __slots__ = ("observes", "peek")
 
     def __init__(self, observers: Sequence[Observer], form: Form) -> None:
         peeks = [peek for observer in observers if (peek := observer.peek_for(form))]
-        observes = [observe for observer in observers if (observe := observer.observe_for(form))]
         self.peek = functools.reduce(ask_both, peeks) if peeks else None
-        self.observe = functools.reduce(tell_both, observes) if observes else None
+        self.observes = tuple(filter(None, [observer.observe_for(form) for observer in observers]))
 
 
 class Panel:
@@ -46,8 +45,7 @@ class Panel:
 
     def observe(self, effects: Effects, instruction: Instruction) -> None:
         self.clock.now += effects.wait_states
-        observe = self.routes[effects.form].observe
-        if observe:
+        for observe in self.routes[effects.form].observes:
             observe(effects, instruction)
 
     def pad(self, needs: Sequence[Need]) -> list[Pad]:

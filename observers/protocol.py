@@ -33,6 +33,9 @@ class Reason(NamedTuple):
     severity: Severity = Severity.ERROR
 
 
+JUMP = Reason("jump", "nothing may be pending where code cannot be followed", Severity.MARGIN)
+
+
 class Need:
     """Something that must come before an instruction, and why."""
 

@@ -64,7 +64,7 @@ class ByHand:
         if stream is None and engine.tree.to_resume:
             await engine.resume(engine.tree.to_resume.pop())
         elif stream is None:
-            stream = self._to_resume = engine.choose()
+            stream = self._to_resume = engine.chooser.choose()
             if not _places_values(stream.step):
                 engine.check_races(stream)
             engine.admit(stream)

@@ -6,33 +6,25 @@ producer only once its last instruction has gone.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from types import AsyncGeneratorType
-from typing import TypeVar
 
 from asyncgen.errors import AsyncgenError, LockError
 from asyncgen.ir import masks, pseudo
 from asyncgen.ir.instruction import Instruction, Made, cite
 from observers.flow import finish
+from schedulers.choosing import Chooser
 from schedulers.closing import close_all
-from schedulers.deadlock import deadlock
-from schedulers.host import NO_STEP, Host, Outlet
+from schedulers.host import NO_STEP, Host, Outlet, Step
 from schedulers.pacing import Pacer
 from schedulers.rules import Rules
 from schedulers.scheduler import Scheduler
 from schedulers.sources import Items, blame, open_source
-from schedulers.streaks import Streak
 from schedulers.stream import Producer, Stream
 from schedulers.tree import Tree
 
 _PULL, _END = object(), object()
 _COMMENT = (pseudo.COMMENT, ())
-_DEEPEST_CHOICE = 32
-Answer = TypeVar("Answer")
-
-
-class _TooDeep(Exception):
-    """Asks for a nested stream's choice to be made first, from the top of the call stack."""
 
 
 class Engine:
@@ -42,11 +34,9 @@ class Engine:
         self._preparer = host.preparer
         self.rules = Rules(host, outlet)
         self.tree = self.rules.tree = Tree(self, self.rules)
-        self.turn = 0
+        self.chooser = Chooser(self)
         self.frees = 0
         """Rises when a value is freed, which may be one that a waiting instruction uses."""
-        self._depth = 0
-        self._streak: Streak | None = None
         self._pacer = Pacer()
         self._spent: list[object] = []
         """Async iterators that have ended, and unlike generators may still need closing."""
@@ -54,8 +44,8 @@ class Engine:
 
     def offer_alone(self, instruction: Instruction) -> None:
         """Make ready to issue one instruction while no schedule is running."""
-        self._hold(self.tree.root, instruction)
-        self.choose()
+        self.hold(self.tree.root, instruction)
+        self.chooser.choose()
 
     def issue_alone(self) -> None:
         self.admit(self.tree.root, alone=True)
@@ -98,7 +88,8 @@ class Engine:
     async def _run(self) -> None:
         """Choose, issue and resume, with the usual case of each written out."""
         tree, issue, settled = self.tree, self._outlet.issue, self._preparer.settled
-        to_resume, record = tree.to_resume, self.rules.races.record
+        to_resume, record, chooser = tree.to_resume, self.rules.races.record, self.chooser
+        prepare = self._preparer.prepare
         countdown = await self._breathe()
         item: object
         while True:
@@ -107,9 +98,9 @@ class Engine:
             if not step.plain:
                 if stream.ended:
                     return
-                stream = self.choose()
+                stream = chooser.choose()
                 step = stream.step
-                if stream.turn == self.turn:  # A cost has just asked the observers.
+                if stream.turn == chooser.turn:  # A cost has just asked the observers.
                     needs = stream.needs
             try:
                 if step.plain and stream.frees == self.frees:
@@ -135,11 +126,17 @@ class Engine:
                     found = settled.get(item._spelling)
                 except TypeError:  # a list among its modifiers
                     found = None
-                if found is not None and found.plain and not found.constants:
+                if found is None or found.constants:
+                    try:
+                        found = prepare(item)
+                    except AsyncgenError as error:
+                        blame(error, stream)
+                        raise
+                if found.plain:
                     stream.instruction = item
                     stream.step = found
                     stream.floor = 0
-                elif not self._hold(stream, item):
+                elif not self.hold(stream, item, found):
                     await self.resume(stream)
             else:
                 await self.resume(stream, item)
@@ -167,7 +164,7 @@ class Engine:
     def _take(self, stream: Stream, item: object) -> bool:
         """Act on what a producer yielded. Returns whether the stream is done for now."""
         if isinstance(item, Instruction):
-            return self._hold(stream, item)
+            return self.hold(stream, item)
         try:
             if item is _END:
                 return self._end_source(stream)
@@ -195,13 +192,13 @@ class Engine:
         self.tree.finish(stream)
         return True
 
-    def _hold(self, stream: Stream, instruction: Instruction) -> bool:
+    def hold(self, stream: Stream, instruction: Instruction, step: Step | None = None) -> bool:
         """Make it the stream's waiting instruction, unless it is a comment, which takes no turn."""
         if instruction._spelling == _COMMENT and stream.sources:
             self._comment(stream, instruction)
             return False
         try:
-            step = self._preparer.prepare(instruction)
+            step = step or self._preparer.prepare(instruction)
         except AsyncgenError as error:
             blame(error, stream)
             raise
@@ -215,77 +212,6 @@ class Engine:
             self._outlet.issue(NO_STEP, comment, ())
         else:
             stream.leading.append(comment)
-
-    def choose(self) -> Stream:
-        """The stream that goes next. Raises if none can."""
-        self.turn += 1
-        focus = self.tree.focus
-        group = focus.group
-        if group is None:
-            if focus.can_go():
-                return focus
-            raise deadlock(self.rules, self._preparer)
-        if self._streak and (leaf := self._go_on(self._streak, focus)):
-            return leaf
-        try:
-            chosen = group.choose()
-        except _TooDeep as deep:
-            chosen = self._ask_deeply(group.choose, deep.args[0])
-        if chosen is None:
-            raise deadlock(self.rules, self._preparer)
-        if chosen.group is None:
-            group.last = chosen
-            return chosen
-        assert chosen.leaf is not None
-        streak = Streak(focus)
-        streak.extend(_take(chosen.leaf, focus))
-        if streak.rater:
-            self._streak = streak
-        return chosen.leaf
-
-    def _go_on(self, streak: Streak, focus: Stream) -> Stream | None:
-        """The stream that goes next if the streak holds. Otherwise it is over."""
-        anchor = streak.survivor()
-        if streak.focus is focus and anchor is not focus and streak.rater:
-            try:
-                can_go = anchor.can_go()
-            except _TooDeep as deep:
-                can_go = self._ask_deeply(anchor.can_go, deep.args[0])
-            if can_go and (leaf := anchor.leaf) and streak.rater.is_free(leaf):
-                if leaf is not anchor:
-                    streak.extend(_take(leaf, anchor))
-                return leaf
-        self._streak = None
-        return None
-
-    def _ask_deeply(self, ask: Callable[[], Answer], first: Stream) -> Answer:
-        """Choose from the bottom up, so that no depth of nesting meets the recursion limit."""
-        unknown = [first]
-        while True:
-            self._depth = 0
-            try:
-                if not unknown:
-                    return ask()
-                self.offers(unknown[-1])
-                unknown.pop()
-            except _TooDeep as deep:
-                unknown.append(deep.args[0])
-
-    def offers(self, stream: Stream) -> bool:
-        """`can_go` for a stream that has a group, or whose step is not plain."""
-        group = stream.group
-        if group is None:
-            if stream.step.pending and not self._preparer.is_current(stream.step.pending):
-                self._hold(stream, stream.instruction)
-            return self.rules.obstacle(stream) is None
-        if stream.turn != self.turn:
-            if self._depth == _DEEPEST_CHOICE:
-                raise _TooDeep(stream)
-            self._depth += 1
-            chosen = group.choose()
-            self._depth -= 1
-            stream.leaf, stream.turn = chosen and chosen.leaf, self.turn
-        return stream.leaf is not None
 
     def check_races(self, stream: Stream) -> None:
         if not self.rules.races.active:
@@ -338,13 +264,3 @@ class Engine:
         if self.tree.to_resume and not resuming:  # Another task has added a stream.
             await self.resume(self.tree.to_resume.pop())
         return self._pacer.stride
-
-
-def _take(leaf: Stream, top: Stream) -> list[Stream]:
-    """Tell the schedulers within `top` that `leaf` goes. Returns their streams, innermost first."""
-    path, stream = [], leaf
-    while stream is not top:
-        assert stream.parent is not None and stream.outer is not None
-        path.append(stream)
-        stream.parent.last, stream = stream, stream.outer
-    return path

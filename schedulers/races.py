@@ -7,9 +7,10 @@ comes here only for those.
 
 from __future__ import annotations
 
-from asyncgen.errors import RaceError
+from asyncgen.errors import InstructionError, RaceError
 from asyncgen.ir import masks
 from asyncgen.ir.instruction import Instruction, cite
+from asyncgen.ir.tokens import Token
 from observers.memo import Memo
 from schedulers.host import Preparer
 from schedulers.strands import SETTLED, SETTLED_STRAND, Before, Chains, Strand, includes, precedes
@@ -17,10 +18,10 @@ from schedulers.stream import Stream
 
 LDS_ACCESS = 1 << masks.REGISTER_BITS
 BARRIER = LDS_ACCESS << 1
-FIRST_TOKEN_BIT = masks.REGISTER_BITS + 2
-BITS = 4096
+_FIRST_TOKEN_BIT = masks.REGISTER_BITS + 2
+_BITS = 4096
 # Locks, not ordering, keep the flags and EXEC right.
-_TRACKED = (1 << BITS) - 1 & ~(masks.FLAGS | masks.EXEC)
+_TRACKED = (1 << _BITS) - 1 & ~(masks.FLAGS | masks.EXEC)
 _RIVAL = {
     masks.REGISTER_BITS: masks.REGISTER_BITS + 1,
     masks.REGISTER_BITS + 1: masks.REGISTER_BITS,
@@ -28,6 +29,24 @@ _RIVAL = {
 _BITS_OF = Memo[int, list[int]](lambda mask: [bit for run in masks.runs(mask) for bit in run])
 
 _Access = tuple[Strand, Stream, Instruction]
+
+
+class TokenBits:
+    """The bits that stand for tokens, above those of the registers."""
+
+    def __init__(self) -> None:
+        self._rings: dict[str, tuple[int, int]] = {}
+        self._next = _FIRST_TOKEN_BIT
+
+    def of(self, token: Token) -> int:
+        first, slots = self._rings.setdefault(token.name, (self._next, token.slots))
+        if slots != token.slots:
+            raise InstructionError(f"{token.name} names rings of {slots} and {token.slots} slots")
+        if first + slots > _BITS:
+            del self._rings[token.name]
+            raise InstructionError(f"a context takes {_BITS - _FIRST_TOKEN_BIT} tokens")
+        self._next = max(self._next, first + slots)
+        return 1 << first + token.slot
 
 
 class Races:

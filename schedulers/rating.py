@@ -73,7 +73,7 @@ class WeightedRater(Rater):
         step, weights = leaf.step, self._weights
         effects, peek = step.effects, step.route.peek
         needs = leaf.needs = peek(effects) if peek else ()
-        leaf.turn = leaf.engine.turn
+        leaf.turn = leaf.engine.chooser.turn
         cost = leaf.floor = weights.class_weights[effects.form]
         if step.pending:
             cost += weights.registers * step.pending.allocates

@@ -22,7 +22,6 @@ class Stream:
     """A producer, with all that it yields in turn. Policies use `can_go` and `position`."""
 
     __slots__ = (
-        "attention",
         "before",
         "ended",
         "engine",
@@ -93,7 +92,7 @@ class Stream:
 
     def can_go(self) -> bool:
         """Whether choosing it now would issue an instruction."""
-        return self.step.plain or self.engine.offers(self)
+        return self.step.plain or self.engine.chooser.offers(self)
 
     def is_inside(self, other: Stream) -> bool:
         """Whether it is `other`, or nested in it."""

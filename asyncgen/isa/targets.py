@@ -65,6 +65,12 @@ TARGETS = {
     )
 }
 
+# Groups of targets, as the rows of rules and figures list them.
+GFX9 = " ".join(name for name, target in TARGETS.items() if target.generation == 9)
+GFX12 = " ".join(name for name, target in TARGETS.items() if target.generation == 12)
+GFX94X = "gfx942 gfx950"
+GFX120X = "gfx1200 gfx1201"
+
 
 def find_target(target_id: str | Target) -> Target:
     """Look up a target ID such as gfx942 or gfx90a:xnack-.

@@ -130,7 +130,7 @@ class Context:
             elif isinstance(item, Value):
                 self._allocator.allow_races(item.whole, (1 << item.width) - 1 << item.offset)
             elif isinstance(item, Token):
-                self.preparer.free_for_all |= self.preparer.token_bit(item)
+                self.preparer.free_for_all |= self.preparer.token_bits.of(item)
             elif isinstance(item, Ring):
                 self._allow_races(item)
             else:

@@ -23,7 +23,6 @@ from asyncgen.ir.instruction import (
 from asyncgen.ir.operands import unwrap
 from asyncgen.ir.registers import Fixed, Modified, Register, parse_register
 from asyncgen.ir.signals import Signal
-from asyncgen.ir.tokens import Token
 from asyncgen.isa.form import Form
 from asyncgen.isa.targets import Target
 from asyncgen.runtime.allocator import Allocator
@@ -62,8 +61,7 @@ class Preparer:
         self._kept = 0
         self._forms = Memo(self._classify)
         self._careful_writes = masks.FLAGS | masks.EXEC | masks.MODE
-        self._token_bits: dict[str, tuple[int, int]] = {}
-        self._next_token_bit = races.FIRST_TOKEN_BIT
+        self.token_bits = races.TokenBits()
         self.free_for_all = 0
         """Fixed registers and tokens that streams may touch in any order."""
 
@@ -248,18 +246,8 @@ class Preparer:
             raise InstructionError(f"{effects.text or form.name} touches no LDS, so takes no token")
         effects.text = with_tokens(effects.text, form.name, effects.tokens)
         for token in effects.tokens:
-            step.reads |= self.token_bit(token)
-            step.writes |= self.token_bit(token) if written else 0
-
-    def token_bit(self, token: Token) -> int:
-        """The bit that stands for a token in the race check."""
-        first, slots = self._token_bits.setdefault(token.name, (self._next_token_bit, token.slots))
-        if slots != token.slots:
-            raise InstructionError(f"{token.name} names rings of {slots} and {token.slots} slots")
-        self._next_token_bit = max(self._next_token_bit, first + slots)
-        if self._next_token_bit > races.BITS:
-            raise InstructionError(f"a context takes {races.BITS - races.FIRST_TOKEN_BIT} tokens")
-        return 1 << first + token.slot
+            step.reads |= self.token_bits.of(token)
+            step.writes |= self.token_bits.of(token) if written else 0
 
     def _classify(self, form: Form) -> tuple[Route, bool, int, int]:
         """Its route, whether it can be plain, its LDS bit for races, and reads that need care."""

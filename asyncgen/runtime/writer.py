@@ -49,14 +49,13 @@ class Writer:
 
     def issue(self, step: Step, instruction: Instruction, needs: Sequence[Need] | None) -> None:
         effects, route = step.effects, step.route
-        peek, observe = route.peek, route.observe
-        if needs is None and peek:
+        if needs is None and (peek := route.peek):
             needs = peek(effects)
         if needs:
             self._write_pads(self._panel.pad(needs))
         states = effects.wait_states
         self._clock.now += states
-        if observe:
+        for observe in route.observes:
             observe(effects, instruction)
         comment = instruction._comment
         if self._region is not None:

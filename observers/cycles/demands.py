@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from asyncgen.errors import AsyncgenError
 from asyncgen.isa.form import Form
+from asyncgen.isa.targets import GFX9
 from observers import figures
 from observers.figures import CYCLES_PER_STATE, Row, latency
 from observers.hazards.rule import forms
@@ -47,8 +48,8 @@ class Demand(NamedTuple):
 @functools.cache
 def demands(target: str, waves: int) -> Memo[Form, Demand]:
     """The demand of each form. Raises AsyncgenError for what the model does not cover."""
-    if target not in figures.GFX9.split():
-        covered = ", ".join(figures.GFX9.split())
+    if target not in GFX9.split():
+        covered = ", ".join(GFX9.split())
         raise AsyncgenError(f"there is no cycle model for {target}, only for {covered}")
     if not isinstance(waves, int) or not 1 <= waves <= _MOST_WAVES:
         raise AsyncgenError(f"a workgroup has 1 to {_MOST_WAVES} waves, not {waves!r}")

@@ -69,8 +69,9 @@ class Estimate(NamedTuple):
         """The cycles in which the matrix unit has no work, by cause, the largest first."""
         totals = Counter[str]()
         for event in self.events:
-            totals[event.cause.value] += event.exposed
-            totals[ISSUE] += event.idle - event.exposed
+            if exposed := event.exposed:
+                totals[event.cause.value] += exposed
+            totals[ISSUE] += event.idle - exposed
         return dict((+totals).most_common())
 
 

@@ -34,9 +34,13 @@ class Cause(enum.StrEnum):
     @property
     def precedes_issue(self) -> bool:
         """False where the instruction itself is the stall."""
-        return self not in (Cause.BARRIER, Cause.NOP, Cause.BRANCH)
+        return self not in _OWN_STALLS
 
 
+_OWN_STALLS = frozenset((Cause.BARRIER, Cause.NOP, Cause.BRANCH))
+# Looking a member up in its enum is slow, and searches issue instructions by the million.
+_NO_CAUSE, _VALU_BUSY, _MATRIX_BUSY = Cause.NONE, Cause.VALU, Cause.MATRIX
+_CONTROL, _MATRIX = Unit.CONTROL, Unit.MATRIX
 _WAITING_FOR = {
     Unit.LDS: Cause.LDS_WAIT,
     Unit.MEMORY: Cause.MEMORY_WAIT,
@@ -71,7 +75,9 @@ class Event(NamedTuple):
     @property
     def exposed(self) -> int:
         """The part of the stall that no MFMA covers."""
-        issues_after = self.cause.precedes_issue and self.unit is not Unit.MATRIX
+        if not (self.stall and self.idle):
+            return 0
+        issues_after = self.cause not in _OWN_STALLS and self.unit is not _MATRIX
         return min(self.stall, max(0, self.idle - (self.next - self.issue) * issues_after))
 
 
@@ -134,9 +140,9 @@ class CycleModel:
         demand = self.demands[form]
         issue, cause, blocker = self._held_until(effects, demand)
         if issue <= arrival:
-            issue, cause, blocker = arrival, Cause.NONE, None
+            issue, cause, blocker = arrival, _NO_CAUSE, None
         work = length = demand.wave
-        if demand.unit is Unit.CONTROL:
+        if demand.unit is _CONTROL:
             if taken:
                 length, cause = figures.TAKEN_BRANCH, Cause.BRANCH
             elif "nop" in form.traits:
@@ -149,7 +155,7 @@ class CycleModel:
         done = self._count(form.counters, demand, end, position) if demand.latency else end
         stall = after - arrival - work
         times = (arrival, issue, after, start, end, done)
-        return Event(position, demand.unit, *times, stall, cause, blocker, idle)
+        return Event._make((position, demand.unit, *times, stall, cause, blocker, idle))
 
     def outlook(self) -> Hashable:
         """All that is still under way. Two models with the same outlook go on alike."""
@@ -185,10 +191,10 @@ class CycleModel:
         start, end = issue, self.now
         if demand.valu:
             end = issue + demand.valu
-            self._valu = _Release(end, Cause.VALU, position)
+            self._valu = _Release(end, _VALU_BUSY, position)
         if demand.matrix:
             end = issue + demand.matrix
-            self._matrix = _Release(end, Cause.MATRIX, position)
+            self._matrix = _Release(end, _MATRIX_BUSY, position)
         if demand.lds:
             start = max(issue, self._lds_free)
             end = self._lds_free = start + demand.lds

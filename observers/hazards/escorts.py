@@ -9,15 +9,22 @@ from asyncgen.ir import pseudo
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction
 from asyncgen.isa.form import Form
+from asyncgen.isa.targets import GFX120X
 from observers.hazards.alu_wait import EVERY_FIELD, MEMORY_SOURCES, NAME, alu_wait, drained
-from observers.hazards.general import hardware_field
-from observers.hazards.gfx12 import GFX120X, V_NOP
+from observers.hazards.gfx12 import V_NOP
+from observers.hazards.hardware_registers import (
+    EXCP_FLAG_PRIV,
+    EXCP_FLAG_USER,
+    MODE,
+    STATE_PRIV,
+    STATUS,
+    hardware_field,
+)
 from observers.hazards.rule import forms
 from observers.protocol import FlowObserver, Need, Observe, Peek, Reason, Severity
 
-_MODE, _REPLAY_BIT, _DEALLOC_VGPRS = 1, 25, 3
-_STATUS_REGISTERS = (2, 4, 17, 18)
-"""STATUS, STATE_PRIV, EXCP_FLAG_PRIV and EXCP_FLAG_USER."""
+_REPLAY_BIT, _DEALLOC_VGPRS = 25, 3
+_STATUS_REGISTERS = (STATUS, STATE_PRIV, EXCP_FLAG_PRIV, EXCP_FLAG_USER)
 
 
 class Escort(NamedTuple):
@@ -46,7 +53,7 @@ class Escort(NamedTuple):
 def _sets_mode(setreg: Effects) -> bool:
     """Other than the replay bit, which each kernel of LLVM's sets with no escort as it starts."""
     register, bits = hardware_field(setreg)
-    return register == _MODE and bits != range(_REPLAY_BIT, _REPLAY_BIT + 1)
+    return register == MODE and bits != range(_REPLAY_BIT, _REPLAY_BIT + 1)
 
 
 # fmt: off
@@ -54,7 +61,7 @@ ESCORTS = [
     Escort("getreg-idle", "gfx1250", "s_getreg_b32", alu_wait(*EVERY_FIELD), 1,
            "LLVM fixGetRegWaitIdle", lambda e: hardware_field(e)[0] in _STATUS_REGISTERS),
     Escort("setreg-mode", "gfx1250", "s_setreg.*", V_NOP, 2, "LLVM fixSetRegMode",
-           lambda e: hardware_field(e) == (_MODE, range(1))),
+           lambda e: hardware_field(e) == (MODE, range(1))),
     Escort("setreg-mode", "gfx1250", "s_setreg.*", V_NOP, 2,
            "as LLVM fixSetRegMode asks for bit 0", _sets_mode, Severity.MARGIN),
     Escort("async-arrive", "gfx1250", "ds_atomic_async_barrier_arrive_b64",

@@ -9,6 +9,8 @@ from __future__ import annotations
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.masks import EXEC, M0, SCALAR, VCC, VECTOR, VGPRS
 from asyncgen.ir.registers import Fixed
+from asyncgen.isa.targets import GFX9, GFX94X
+from observers.hazards.hardware_registers import MODE, TRAPSTS, hardware_field
 from observers.hazards.rule import (
     Cause,
     Forms,
@@ -23,13 +25,11 @@ from observers.hazards.rule import (
 )
 from observers.protocol import Severity
 
-GFX9 = "gfx908 gfx90a gfx942 gfx950"
-GFX94X = "gfx942 gfx950"
 WARNING = Severity.WARNING
 _GUIDE = "guide, table 11"
 # v_cndmask takes its mask the way that the others take a carry.
 _CARRY_IN = "v_(addc|subb|subbrev)_co_u32|v_cndmask_b32"
-_MODE, _TRAPSTS, _VSKIP_BIT = 1, 3, 28
+_VSKIP_BIT = 28
 
 
 def _wide_data(effects: Effects) -> int:
@@ -55,22 +55,13 @@ def _named(*files: str) -> Registers:
     )
 
 
-def hardware_field(effects: Effects) -> tuple[int, range]:
-    """The hardware register that an s_setreg or s_getreg names, and the bits of it."""
-    operands = effects.operands or (0,)  # Without `strict` there may be none.
-    encoded = operands[0 if effects.form.name.startswith("s_setreg") else -1]
-    encoded = encoded if isinstance(encoded, int) else 0
-    offset = encoded >> 6 & 31
-    return encoded & 63, range(offset, offset + (encoded >> 11 & 31) + 1)
-
-
 def _same_hardware_register(first: Effects, second: Effects) -> bool:
     return hardware_field(first)[0] == hardware_field(second)[0]
 
 
 def _sets_vskip(first: Effects, second: Effects) -> bool:
     register, bits = hardware_field(first)
-    return register == _MODE and _VSKIP_BIT in bits
+    return register == MODE and _VSKIP_BIT in bits
 
 
 VALU_VECTOR = Cause(Forms("valu -mfma"), writes(VECTOR))
@@ -102,11 +93,11 @@ RULES = [
     Rule("setreg-again", GFX9, SETREG, "s_[gs]etreg.*", touched, 2,
          f"LLVM checkGetRegHazards, checkSetRegHazards; {_GUIDE}", when=_same_hardware_register),
     Rule("setreg-rfe", GFX9, SETREG, "s_rfe.*", touched, 1, f"LLVM checkRFEHazards; {_GUIDE}",
-         when=lambda first, _: hardware_field(first)[0] == _TRAPSTS),
+         when=lambda first, _: hardware_field(first)[0] == TRAPSTS),
     Rule("setreg-vskip", GFX9, SETREG, "valu | vmem | ds", touched, 2, _GUIDE, WARNING,
          when=_sets_vskip),
     Rule("vskip-getreg", GFX9, SETVSKIP, "s_getreg.*", touched, 2, _GUIDE, WARNING,
-         when=lambda _, second: hardware_field(second)[0] == _MODE),
+         when=lambda _, second: hardware_field(second)[0] == MODE),
 
     Rule("m0-use", GFX9, SALU_M0,
          "to_lds | from_lds | gds | ds_.*_addtid_b32 | s_movrel.* | s_sendmsg.*"

@@ -12,8 +12,10 @@ from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.masks import EXEC, SCALAR, VGPRS
 from asyncgen.ir.registers import Fixed, numbered
+from asyncgen.isa.targets import GFX12
 from observers.hazards.alu_wait import NAME, SALU_SGPR, VALU_SGPR, alu_wait, drained
-from observers.hazards.general import WARNING, hardware_field
+from observers.hazards.general import WARNING
+from observers.hazards.hardware_registers import SCRATCH_BASE_LO, hardware_field
 from observers.hazards.rule import (
     Cause,
     Forms,
@@ -27,11 +29,8 @@ from observers.hazards.rule import (
 )
 from observers.hazards.spacing import Measure
 
-GFX120X = "gfx1200 gfx1201"
-GFX12 = f"{GFX120X} gfx1250"
 V_NOP = Instruction("v_nop")
 _SCRATCH_BASE_WRITES = 10
-_SCRATCH_BASE_LO = 20
 
 # LLVM sees only the first destination of these, and none of a dual instruction.
 _TWO_RESULTS = "dual | v_swap_.* | v_permlane16_swap_b32"
@@ -63,7 +62,7 @@ def _scratch_base(half: int) -> Registers:
         files = {operand.file for operand in effects.operands if type(operand) is Fixed}
         whole = "src_flat_scratch_base_lo" in files and "64" in effects.form.name
         asked = effects.form.name == "s_getreg_b32" and hardware_field(effects)[0]
-        return _S102 << half if file in files or whole or asked == _SCRATCH_BASE_LO + half else 0
+        return _S102 << half if file in files or whole or asked == SCRATCH_BASE_LO + half else 0
 
     return uses
 

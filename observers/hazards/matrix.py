@@ -8,7 +8,8 @@ from __future__ import annotations
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.masks import AGPRS, EXEC, VECTOR, VGPRS
 from asyncgen.ir.registers import Fixed
-from observers.hazards.general import GFX9, GFX94X, VALU_SCALAR, VALU_VECTOR, WARNING
+from asyncgen.isa.targets import GFX9, GFX94X
+from observers.hazards.general import VALU_SCALAR, VALU_VECTOR, WARNING
 from observers.hazards.rule import Cause, Forms, Rule, everything, reads, role, touched, writes
 from observers.protocol import Severity
 

@@ -21,6 +21,7 @@ from observers.hazards.joins import JOIN, JoinSearch
 from observers.hazards.rule import Cause, Forms, Registers, Rule, forms
 from observers.memo import Memo
 from observers.protocol import (
+    JUMP,
     NOPS,
     Aged,
     Clock,
@@ -28,12 +29,10 @@ from observers.protocol import (
     Need,
     Observe,
     Peek,
-    Reason,
     Severity,
     youngest,
 )
 
-_JUMP = Reason("jump", "nothing may be pending where code cannot be followed", Severity.MARGIN)
 _LEAVING = Forms("jump | call | indirect -s_movrel.*")
 
 _Event = tuple[int, int, Effects, Instruction]
@@ -269,7 +268,7 @@ class Hazards(FlowObserver[State]):
     def _before_leaving(self, effects: Effects) -> Sequence[Need]:
         after = self._clock.now + self._jump_states
         return [
-            Need(NOPS, window.closes - after, _JUMP, 0, *window.events[-1][2:])
+            Need(NOPS, window.closes - after, JUMP, 0, *window.events[-1][2:])
             for window in self._awake
             if window.closes > after
         ]

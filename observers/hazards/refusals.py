@@ -9,14 +9,12 @@ from asyncgen.errors import InstructionError
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction, cite
 from asyncgen.isa.form import Form
-from asyncgen.isa.targets import Target
-from observers.hazards.general import hardware_field
-from observers.hazards.gfx12 import GFX12
+from asyncgen.isa.targets import GFX12, Target
+from observers.hazards.hardware_registers import MODE, SCHED_MODE, hardware_field
 from observers.hazards.rule import forms
 from observers.padding import is_inserted
 from observers.protocol import FlowObserver, Observe, Observer
 
-_MODE, _SCHED_MODE = 1, 26
 _VGPR_MSB_BITS, _EXPERT_BITS = 0xFF << 12, 0b11
 _HIGH_VGPRS = "it may make register numbers mean VGPRs above v255, which asyncgen does not follow"
 
@@ -40,9 +38,7 @@ def _sets_vgpr_msb(setreg: Effects) -> bool:
     # Source: handleSetregMode in AMDGPULowerVGPREncoding.cpp of LLVM 22.
     value = setreg.operands[-1]
     spills = isinstance(value, int) and value & _VGPR_MSB_BITS != 0
-    return _may_set(setreg, _MODE, _VGPR_MSB_BITS) or (
-        spills and hardware_field(setreg)[0] == _MODE
-    )
+    return _may_set(setreg, MODE, _VGPR_MSB_BITS) or (spills and hardware_field(setreg)[0] == MODE)
 
 
 def _selects_high_vgprs(effects: Effects) -> bool:
@@ -56,7 +52,7 @@ REFUSALS = [
     Refusal(
         GFX12,
         "s_setreg.*",
-        lambda setreg: _may_set(setreg, _SCHED_MODE, _EXPERT_BITS),
+        lambda setreg: _may_set(setreg, SCHED_MODE, _EXPERT_BITS),
         "it may enter expert scheduling mode, which turns off interlocks that asyncgen relies on",
     ),
 ]

@@ -15,12 +15,11 @@ from asyncgen.ir.masks import VCC
 from asyncgen.isa.form import Form
 from observers.hazards.alu_wait import NAME, SALU_SGPR, VALU_SGPR, VALU_VCC, alu_wait, drained
 from observers.hazards.rule import Forms
-from observers.protocol import FlowObserver, Need, Observe, Peek, Reason, Severity
+from observers.protocol import JUMP, FlowObserver, Need, Observe, Peek, Reason, Severity
 
 SGPR_READ = Reason("sgpr-read", "LLVM AMDGPUWaitSGPRHazards")
 _DOUBTFUL = SGPR_READ._replace(severity=Severity.WARNING)
 _TTMP = Reason("llvm-ttmp", "LLVM takes a ttmp register for s0", Severity.MARGIN)
-_JUMP = Reason("jump", "nothing may be pending where code cannot be followed", Severity.MARGIN)
 
 _NUMBERED = masks.FILES["s"] | masks.FILES["ttmp"]
 _SGPRS = _NUMBERED | VCC
@@ -109,7 +108,7 @@ class SgprReads(FlowObserver[State]):
         return needs
 
     def _before_leaving(self, effects: Effects) -> Sequence[Need]:
-        rest = (Need(alu_wait(w.field), 1, _JUMP, 0, *cause) for w, cause in self._pending.items())
+        rest = (Need(alu_wait(w.field), 1, JUMP, 0, *cause) for w, cause in self._pending.items())
         return [*self.peek(effects), *rest]
 
     def _valu(self, effects: Effects, instruction: Instruction) -> None:

@@ -19,6 +19,7 @@ from asyncgen.isa.form import Form
 from asyncgen.isa.targets import Target
 from observers.padding import is_inserted
 from observers.protocol import (
+    JUMP,
     FlowObserver,
     Need,
     Observe,
@@ -32,7 +33,7 @@ from observers.protocol import (
 from observers.waits.counter import UNORDERED, Access, Counter, Saved
 from observers.waits.lds import ForeseenBarrier, buffers_of, conflicts, touches_lds, writes_to_lds
 
-_WARNING, _MARGIN = Severity.WARNING, Severity.MARGIN
+_WARNING = Severity.WARNING
 LOAD = Reason("load", "a register is used before its load has completed")
 SOURCE = Reason("unsent", "a register is overwritten before an export or GDS access has read it")
 RELOAD = Reason("reload", "a load overwrites one of its own kind, which is in order", _WARNING)
@@ -41,7 +42,6 @@ REFILL = Reason("refill", "a load to LDS may overtake an access to its buffer", 
 LDS_ALIAS = Reason("lds-alias", "an LDS access may need a load to LDS in flight", _WARNING)
 BARRIER = Reason("barrier", "another wave may touch LDS that is still being accessed", _WARNING)
 FLUSH = Reason("flush", "LLVM completes earlier accesses before this instruction", _WARNING)
-JUMP = Reason("jump", "nothing may be pending where code cannot be followed", _MARGIN)
 
 State = tuple[tuple[Saved, ...], tuple[bool, ...]]
 """The counters, and facts that hold after a join only if they do on every path."""
