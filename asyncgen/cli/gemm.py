@@ -7,13 +7,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from asyncgen.cli.options import Json, Output, Seed, dimensions, write, write_json, write_program
+from asyncgen.cli.options import (
+    COST,
+    FAILED,
+    SCHEDULER,
+    Json,
+    Output,
+    Seed,
+    dimensions,
+    write,
+    write_json,
+    write_program,
+)
 from asyncgen.errors import AsyncgenError
 
 if TYPE_CHECKING:
     from asyncgen.graph.gemm import GemmKernel
 
-FAILED = 1
 _PATHS = "global, lds (through registers) or direct (straight to LDS)."
 
 
@@ -38,12 +48,8 @@ def gemm(
         bool, typer.Option(help="Read the next trip's first fragments from LDS ahead of time.")
     ] = True,
     name: Annotated[str, typer.Option(help="The kernel's symbol.")] = "gemm",
-    scheduler: Annotated[
-        str | None, typer.Option(help="sequential, round-robin, random, cooperative or priority.")
-    ] = None,
-    cost: Annotated[
-        str | None, typer.Option(help="uniform, min-nops, waitcnt-nops or linear-weighted.")
-    ] = None,
+    scheduler: Annotated[str | None, SCHEDULER] = None,
+    cost: Annotated[str | None, COST] = None,
     seed: Seed = None,
     verify: Annotated[str | None, _sizes("MxNxK", "Run this size in the emulator.")] = None,
     dot: Annotated[bool, typer.Option("--dot", help="Print the graph, for Graphviz.")] = False,

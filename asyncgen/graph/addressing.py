@@ -37,14 +37,16 @@ def lds_address(tiling: Tiling, tensor: Tensor, place: Place) -> Index:
 def swizzle(tiling: Tiling, tensor: Tensor, row: Index, byte: Index) -> Index:
     """Where LDS keeps a byte of a row. Applied twice, it gives the byte back.
 
-    Neighbouring lanes read the same 16 bytes of neighbouring rows, which would share banks. An
+    Neighbouring lanes read the same bytes of neighbouring rows, which would share banks. An
     XOR moves them apart, and unlike padding it also suits loads that go straight to LDS.
     """
     banks = _BANK_BYTES.get(tiling.target.name, _USUAL_BANK_BYTES)
     span = math.gcd(tensor.tile_shape[1], banks)
-    if span <= WIDEST or tensor.axes[1] != tiling.depth:
+    together = tiling.rows_read_transposed(tensor)
+    grain = banks // together if together else WIDEST
+    if span <= grain or not (together or tensor.axes[1] == tiling.depth):
         return byte
-    twist = row // (banks // span) % (span // WIDEST) * WIDEST
+    twist = row // (banks // span) % (span // grain) * grain
     if span == tensor.tile_shape[1]:
         return byte ^ twist
     return byte // span * span + (byte % span ^ twist)

@@ -265,6 +265,8 @@ class LoadLDSTile(LDSTransfer):
     addresses: tuple[Index, ...] = ()
     bits: int = 0
     shift: Index = 0
+    transposed: bool = False
+    """Whether each 16 lanes read rows of 16 elements, and each of them gets one column."""
     written = ("tile",)
 
 
@@ -274,6 +276,8 @@ class StoreLDSTile(LDSTransfer):
     buffer: Buffer
     addresses: tuple[Index, ...] = ()
     bits: int = 0
+    column: int | None = None
+    """With this, a lane holds the rows of a matrix, and stores only that column."""
     written = ("buffer",)
 
 

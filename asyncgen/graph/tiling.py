@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +16,8 @@ from asyncgen.kernel.resources import divide_up
 WAVE = first_lane(THREAD // WAVE_SIZE)
 WIDEST = 16
 """The most bytes that a lane moves with one instruction."""
+TRANSPOSED_BITS, TRANSPOSING_LANES = 64, 16
+"""What a transposing read from LDS gives a lane, and how many lanes trade elements in it."""
 RUN = 4
 """How many results of an MFMA lie side by side in one lane."""
 Place: TypeAlias = dict[Dimension, Index]
@@ -37,6 +40,14 @@ class Copy(NamedTuple):
 
     pieces: int
     width: int
+
+
+class Patch(NamedTuple):
+    """What a lane transposes on its way to LDS: so many rows of so many bytes, `pieces` times."""
+
+    rows: int
+    width: int
+    pieces: int
 
 
 @dataclass(frozen=True)
@@ -108,6 +119,22 @@ class Tiling:
         fitting = (w for w in widths if length % w == 0 and rows * length % (w * self.threads) == 0)
         width = next(fitting, 4)
         return Copy(divide_up(rows * length, width * self.threads), width)
+
+    def rows_read_transposed(self, tensor: Tensor) -> int:
+        """How many elements along the depth a transposing read from LDS gives, if one is used."""
+        can = self.target.name == "gfx950" and tensor.axes[0] == self.depth
+        return TRANSPOSED_BITS // tensor.type.bits if can and tensor.type.bits < 32 else 0
+
+    def patch(self, tensor: Tensor) -> Patch | None:
+        """For a factor that is best transposed in registers, if its tile divides among lanes."""
+        bits, (depth, length) = tensor.type.bits, tensor.tile_shape
+        if tensor.axes[0] != self.depth or bits not in (8, 16) or self.rows_read_transposed(tensor):
+            return None
+        for rows, width in itertools.product((64 // bits, 32 // bits), (WIDEST, 8, 4)):
+            pieces, rest = divmod(depth * length, rows * width * self.threads)
+            if not (rest or depth % rows or length % width):
+                return Patch(rows, width, pieces)
+        return None
 
     def buffer_size(self, tensor: Tensor, path: Path) -> int:
         """Lanes that have nothing left to copy write zeros, past the tile."""

@@ -10,8 +10,9 @@ import trio
 
 from asyncgen.emulator import EmulatorError, launch
 from asyncgen.graph import ConfigurationError
-from asyncgen.graph.gemm import Gemm, build_graph, check_limits, generate_gemm, lower_gemm
+from asyncgen.graph.gemm import Gemm, build_graph, check_limits, generate_gemm, lower_gemm, pipeline
 from asyncgen.graph.gemm.verification import verify
+from asyncgen.graph.operations import Barrier
 from asyncgen.toolchain import build
 from benchmarks.gemm import instructions
 from schedulers import SCHEDULERS
@@ -94,6 +95,41 @@ def test_transposed_factors_stay_within_their_edges():
     kernel = generate_gemm(dataclasses.replace(SMALL, transpose_a=True, transpose_b=True))
     for m in (3, 64, 72, 77):
         assert verify(kernel, (m, 40, 70), padding=1).passed
+
+
+@pytest.mark.parametrize(
+    ("arch", "kind", "tile", "opcode"),
+    [
+        ("gfx90a", "bf16", (64, 32, 32), "v_perm_b32"),
+        ("gfx942", "fp8", (64, 64, 64), "v_perm_b32"),
+        ("gfx950", "f16", (128, 32, 32), "ds_read_b64_tr_b16"),
+        ("gfx950", "fp8", (64, 32, 128), "ds_read_b64_tr_b8"),
+        ("gfx950", "mxfp4", (64, 32, 128), "ds_read_b64_tr_b4"),
+    ],
+)
+def test_transposed_factors_are_not_gathered_element_by_element(arch, kind, tile, opcode):
+    kernel = generate_gemm(Gemm(arch, kind, tile=tile, transpose_a=True, transpose_b=True))
+    used = {line.split()[0] for line in main_loop(kernel.assembly)}
+    assert opcode in used
+    assert kind == "mxfp4" or used.isdisjoint({"ds_read_u16", "ds_read_u8"})  # Scales are bytes.
+    assert verify(kernel, (96, 32, 2 * tile[2]), padding=2).passed
+
+
+def test_accumulators_stay_in_place_if_the_kernel_goes_on_after_its_epilogue():
+    gemm = Gemm("gfx942", tile=(32, 16, 16), waves=(1, 1))
+    graph = build_graph(gemm)
+    graph.add(Barrier(), graph.parent(last := graph.nodes()[-1]), [last])
+    for transform in pipeline(gemm):
+        graph = transform.apply(graph)
+    kernel = generate_gemm(gemm, graph=graph)
+    assert "v_accvgpr_mov" not in kernel.assembly
+    assert verify(kernel, (31, 15, 16)).passed
+
+
+@pytest.mark.llvm
+def test_the_code_object_gives_the_same_result(small):
+    built = small._replace(assembly=trio.run(build, small.assembly, SMALL.arch))
+    assert verify(built, (70, 40, 40)) == verify(small, (70, 40, 40))
 
 
 def test_the_arguments_and_layouts_with_d_in_place_of_c(small):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from asyncgen import op
-from asyncgen.graph.data import Buffer
+from asyncgen.graph.data import Buffer, Tile
 from asyncgen.graph.errors import GraphError
 from asyncgen.graph.expressions import Index, Var
 from asyncgen.graph.lowering.indices import Code, Indices
@@ -29,6 +29,8 @@ _M0 = reg("m0")
 _RAW_BUFFER = 0x20000
 """The last word of a descriptor: 32-bit data, with no swizzling."""
 _GATHERED_AT_ONCE = 8
+_ZERO_BYTE = b"\x0c"
+"""What selects a zero in v_perm_b32."""
 _GLOBAL_WORDS = {32: "dword", 64: "dwordx2", 128: "dwordx4"}
 _LDS_WORDS = {32: "b32", 64: "b64", 128: "b128"}
 _GLOBAL_LOAD = ("buffer_load_", {4: "ubyte", 8: "ubyte", 16: "ushort", **_GLOBAL_WORDS})
@@ -93,6 +95,11 @@ def transfer(indices: Indices, node: _TileTransfer) -> Code:
         if isinstance(node, LoadTile | LoadLDSTile) and is_gather(node):
             yield from _gather(indices, node, registers, access)
             return
+        if isinstance(node, StoreLDSTile) and node.column is not None:
+            with indices.ctx.vgpr(node.bits // 32) as column:
+                yield from _pick_column(indices, column, node.tile, node.column)
+                yield from access(column, node.addresses[0])
+            return
         width = max(node.bits // 32, 1)
         if width * len(node.addresses) != registers.width:
             raise GraphError(f"the addresses of a {type(node).__name__} do not cover {node.tile}")
@@ -121,6 +128,23 @@ def _gather(
                 if place:
                     lower = elements[number - 1] if place == 1 else registers[word]
                     yield op.v_lshl_or_b32(registers[word], element, place * node.bits, lower)
+
+
+def _pick_column(indices: Indices, to: Register, tile: Tile, column: int) -> Code:
+    """The tile has as many rows as `to` has elements."""
+    registers, size = indices.register(tile), tile.type.bits // 8
+    word, start = divmod(column * size, 4)
+    rows = iter(list(registers)[word :: registers.width * size // (4 * to.width)])
+    # This puts the element of two words side by side, with zeros above them.
+    chosen = bytes(first + start + n for first in (0, 4) for n in range(size)).ljust(4, _ZERO_BYTE)
+    with indices.ctx.sgpr(name="a selector") as selector, indices.ctx.vgpr() as high:
+        yield op.s_mov_b32(selector, int.from_bytes(chosen, "little"))
+        for part in to:
+            for half in (part, high) if size == 1 else (part,):
+                first, second = next(rows), next(rows)
+                yield op.v_perm_b32(half, second, first, selector)
+            if size == 1:
+                yield op.v_lshl_or_b32(part, high, 16, part)
 
 
 def _access(
@@ -152,7 +176,10 @@ def _opcode(node: _TileTransfer | LoadTileToLDS) -> Callable[..., Instruction]:
     stem, suffixes = _OPCODES[type(node)]
     if not node.addresses or node.bits not in suffixes:
         raise GraphError(f"a {type(node).__name__} needs addresses and a width; run LowerTiles")
-    opcode: Callable[..., Instruction] = getattr(op, stem + suffixes[node.bits])
+    name = stem + suffixes[node.bits]
+    if isinstance(node, LoadLDSTile) and node.transposed:
+        name += f"_tr_b{node.tile.type.bits}"
+    opcode: Callable[..., Instruction] = getattr(op, name)
     return opcode
 
 

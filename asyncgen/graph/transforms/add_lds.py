@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from asyncgen.graph.control import ControlGraph
 from asyncgen.graph.data import Buffer
@@ -29,7 +29,11 @@ class AddLDS:
         path = self.paths.get(tensor.name, Path.GLOBAL)
         if path is Path.GLOBAL:
             return (block,)
-        buffer = Buffer(tensor, self.tiling.buffer_size(tensor, path))
+        size = self.tiling.buffer_size(tensor, path)
+        if path is Path.LDS and self.tiling.patch(tensor):
+            # LDS holds it transposed, so that a fragment's elements are adjacent.
+            tensor = replace(tensor, axes=tensor.axes[::-1])
+        buffer = Buffer(tensor, size)
         read = LoadLDSTile(load.tile, buffer)
         if path is Path.DIRECT:
             return blocks(LoadTileToLDS(buffer, load.window), read)

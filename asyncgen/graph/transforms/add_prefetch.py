@@ -87,7 +87,10 @@ class AddPrefetch:
 
     def _trip(self, operations: list[Operation]) -> list[_Staged]:
         """A trip's operations, in an order that lets one barrier serve them all."""
-        stores = {op.tile: op for op in operations if isinstance(op, StoreLDSTile)}
+        stores: dict[Tile, list[_Staged]] = {}
+        for op in operations:
+            if isinstance(op, StoreLDSTile):
+                stores.setdefault(op.tile, []).append((op, 1))
         early: list[_Staged] = []
         work: list[_Staged] = []
         after: list[_Staged] = []
@@ -96,10 +99,10 @@ class AddPrefetch:
         for op in operations:
             match op:
                 case LoadTile(tile) if tile in stores and deep:
-                    early += [(stores[tile], 1), (op, self.depth)]
+                    early += [*stores[tile], (op, self.depth)]
                 case LoadTile(tile) if tile in stores:
                     early.append((op, 1))
-                    after.append((stores[tile], 1))
+                    after += stores[tile]
                 case LoadTileToLDS():
                     # A deep one refills the buffer that this trip reads.
                     (after if deep else early).append((op, self.depth))

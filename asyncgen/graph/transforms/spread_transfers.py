@@ -55,6 +55,12 @@ class SpreadTransfers:
         return spread
 
 
+def _instructions(operation: Operation) -> int:
+    if isinstance(operation, StoreLDSTile) and operation.column is not None:
+        return 1 + operation.bits // operation.tile.type.bits  # About one for each element.
+    return _INSTRUCTIONS.get(type(operation), 1)
+
+
 class _Spreader:
     """A node's slot is the position of the multiply that it follows."""
 
@@ -62,7 +68,8 @@ class _Spreader:
         self._graph, self._chain, self._lead = graph, chain, lead
         self._order = [node for node in chain.body if not isinstance(graph[node], Multiply)]
         self._kinds = Counter(type(graph[node]) for node in self._order)
-        self._instructions = sum(n * _INSTRUCTIONS.get(k, 1) for k, n in self._kinds.items())
+        self._sizes = {node: _instructions(graph[node]) for node in self._order}
+        self._instructions = sum(self._sizes.values())
         self._earliest = dict.fromkeys(chain.body, 0)
         for position, multiply in enumerate(chain.multiplies):
             for node in graph.successors(multiply):
@@ -95,7 +102,7 @@ class _Spreader:
             kind = type(operation)
             start = max(ready[node], next_turn[kind])
             slot = int(start)
-            size = _INSTRUCTIONS.get(kind, 1)
+            size = self._sizes[node]
             while filled[slot] and filled[slot] + size > capacity:
                 slot += 1
             slots[node] = slot
