@@ -153,8 +153,8 @@ class Clock:
 
 
 Key = TypeVar("Key")
-Aged = dict[Key, tuple[int, Instruction]]
-"""Events, each with how long ago it happened and the instruction behind it."""
+Aged = dict[Key, tuple[int, Effects, Instruction]]
+"""Events, each with how long ago it happened and what it was."""
 
 
 def youngest(one: Aged[Key], other: Aged[Key]) -> Aged[Key]:

@@ -136,9 +136,9 @@ RULES = [
 # fmt: on
 
 # LLVM takes these to write VCC, wherever their result goes.
-_SDWA_CLASS = Cause(Forms("sdwa v_cmpx?_class_.*"), lambda _: VCC)
+SDWA_CLASS = Cause(Forms("sdwa v_cmpx?_class_.*"), lambda _: VCC)
 RULES += [
-    rule._replace(first=_SDWA_CLASS, severity=Severity.MARGIN)
+    rule._replace(first=SDWA_CLASS, severity=Severity.MARGIN)
     for rule in RULES
     if rule.first is VALU_SCALAR and rule.source.startswith("LLVM") and "exec" not in rule.name
 ]

@@ -167,7 +167,7 @@ class Hazards(FlowObserver[State]):
                     break
                 if registers & unclaimed or window.stretches:
                     key = (number, registers & unclaimed, effects)
-                    state.setdefault(key, (now - time, instruction))
+                    state.setdefault(key, (now - time, effects, instruction))
                 if window.replaces and time > self._joined:
                     unclaimed &= ~registers
         return state
@@ -175,7 +175,7 @@ class Hazards(FlowObserver[State]):
     def restore(self, state: State) -> None:
         now = self._joined = self._clock.now
         events: dict[int, list[_Event]] = {}
-        for (number, registers, effects), (age, instruction) in state.items():
+        for (number, registers, _), (age, effects, instruction) in state.items():
             events.setdefault(number, []).append((now - age, registers, effects, instruction))
         for number, window in enumerate(self._windows.values()):
             if number in events or window.events:
@@ -195,7 +195,7 @@ class Hazards(FlowObserver[State]):
         searches = []
         for number, window in enumerate(self._windows.values()):
             if window.cause.llvm_limit and window in self._awake:
-                earlier = [(age, key[2]) for key, (age, _) in start.items() if key[0] == number]
+                earlier = [event[:2] for key, event in start.items() if key[0] == number]
                 search = JoinSearch(window.cause, window.rules, code, blocks, padding, earlier)
                 searches.append((number, search))
         # Padding changes what other searches see, so go on until none finds any more.

@@ -17,7 +17,8 @@ Buffer = tuple[Token | None, bool]
 
 # What the entries of a saved counter stand for.
 _ORDERED, _UNORDERED, _BUFFER, _YOUNGEST = range(4)
-Saved = Aged[tuple[int, int | Buffer, Effects]]
+Saved = Aged[tuple[int, int | Buffer, object]]
+"""Of accesses that guard the same, a join keeps the youngest, so states stay small."""
 
 UNORDERED = -1
 """The number of an access that may complete at any time, which only a wait for zero covers."""
@@ -144,7 +145,11 @@ class Counter:
             *([(_YOUNGEST, 0, self.youngest)] if self.youngest else []),
         ]
         return {
-            (kind, guarded, effects): (self._age(number), instruction)
+            (kind, guarded, kind == _UNORDERED and _sort(effects)): (
+                self._age(number),
+                effects,
+                instruction,
+            )
             for kind, guarded, (number, _, effects, instruction) in entries
         }
 
@@ -157,7 +162,7 @@ class Counter:
             return
         self.issued += self.limit
         oldest_first = sorted(saved.items(), key=lambda entry: (entry[1][0] < 0, -entry[1][0]))
-        for (kind, guarded, effects), (age, instruction) in oldest_first:
+        for (kind, guarded, _), (age, effects, instruction) in oldest_first:
             number = UNORDERED if age == UNORDERED else self.issued - age
             if not isinstance(guarded, int):
                 self.buffers[guarded] = (number, 0, effects, instruction)
@@ -170,3 +175,8 @@ class Counter:
                     self._take_over(guarded)
                 self.ordered.append((number, guarded, effects, instruction))
                 self.registers |= guarded
+
+
+def _sort(unordered: Effects) -> object:
+    """What tells it from another unordered access that guards the same registers."""
+    return unordered if "barrier" in unordered.form.traits else unordered.form

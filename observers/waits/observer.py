@@ -15,8 +15,10 @@ from collections.abc import Sequence
 from asyncgen.ir import pseudo
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction
+from asyncgen.ir.masks import VCC
 from asyncgen.isa.form import Form
 from asyncgen.isa.targets import Target
+from observers.hazards.general import SDWA_CLASS
 from observers.padding import is_inserted
 from observers.protocol import (
     JUMP,
@@ -42,6 +44,7 @@ REFILL = Reason("refill", "a load to LDS may overtake an access to its buffer", 
 LDS_ALIAS = Reason("lds-alias", "an LDS access may need a load to LDS in flight", _WARNING)
 BARRIER = Reason("barrier", "another wave may touch LDS that is still being accessed", _WARNING)
 FLUSH = Reason("flush", "LLVM completes earlier accesses before this instruction", _WARNING)
+_LLVM_VCC = Reason("llvm-vcc", "LLVM takes this compare to write VCC", Severity.MARGIN)
 
 State = tuple[tuple[Saved, ...], tuple[bool, ...]]
 """The counters, and facts that hold after a join only if they do on every path."""
@@ -213,7 +216,15 @@ class Waits(FlowObserver[State]):
             return lambda _: self._for_all([self._named["vmcnt"]], FLUSH)
         if not form.traits.isdisjoint(("jump", "call", "indirect")):
             return lambda _: self._for_all(self._counters, JUMP)
-        return None
+        return self._for_vcc if form in SDWA_CLASS.forms and not self._exact else None
+
+    def _for_vcc(self, effects: Effects) -> list[Need]:
+        return [
+            self._need(counter, access, _LLVM_VCC, access[1] & VCC)
+            for counter in self._raised
+            for access in counter.unordered.values()
+            if access[1] & VCC
+        ]
 
     def _for_tokens(self, effects: Effects) -> list[Need]:
         return [

@@ -55,6 +55,11 @@ gfx942 LLVM trusts no count while a flat access is pending on either counter
   ~ s_waitcnt vmcnt(0)
     v_mov_b32 v6, v4
 
+gfx942 LLVM takes an SDWA class compare to write VCC
+    s_load_dwordx2 vcc, s[0:1], 0
+  ~ s_waitcnt lgkmcnt(0)
+    v_cmp_class_f32 s[4:5], v1, v4 src0_sel:DWORD src1_sel:WORD_1
+
 gfx950 a load to LDS may overtake a read of its buffer
     ds_read_b32 v1, v2 ; @lds a
   ? s_waitcnt lgkmcnt(0)
