@@ -17,7 +17,7 @@ from schedulers import Cooperative, Priority, Producer, Random, RoundRobin, Sche
 
 TARGET = "gfx942"
 _INSTRUCTIONS = 20_000
-_V0, _V1, _S0 = reg("v0"), reg("v1"), reg("s0")
+_V0, _V1, _S0, _VCC = map(reg, ("v0", "v1", "s0", "vcc"))
 Job = Callable[[int], Awaitable[int]]
 
 
@@ -70,6 +70,24 @@ async def locking_streams(count: int) -> int:
     return await _run(lambda ctx: RoundRobin(ctx, *(carries() for _ in range(count))))
 
 
+async def contending_streams(count: int) -> int:
+    async def selects() -> AsyncIterator[Producer]:
+        for _ in range(_INSTRUCTIONS // count // 2):
+            yield op.v_cmp_lt_f32(_VCC, _V0, _V1)
+            yield op.v_cndmask_b32(_V0, _V0, _V1, _VCC)
+
+    return await _run(lambda ctx: RoundRobin(ctx, *(selects() for _ in range(count))))
+
+
+async def waiting_streams(count: int) -> int:
+    done = Signal()
+
+    def leg(number: int) -> Producer:
+        return done.wait(number), _moves(_INSTRUCTIONS // count), done.post()
+
+    return await _run(lambda ctx: RoundRobin(ctx, *map(leg, range(count))))
+
+
 async def allocating_streams(count: int) -> int:
     async def temporaries(ctx: Context) -> AsyncIterator[Producer]:
         for _ in range(_INSTRUCTIONS // count // 2):
@@ -118,6 +136,8 @@ JOBS: list[tuple[str, Job, tuple[int, ...]]] = [
         for policy in (Sequential, RoundRobin, Random, Cooperative, Priority)
     ),
     ("Streams that lock", locking_streams, _COUNTS),
+    ("Streams that all want VCC", contending_streams, _COUNTS),
+    ("Streams that wait for one another", waiting_streams, _COUNTS),
     ("Streams that allocate and free", allocating_streams, _COUNTS),
     ("Instructions with a signal each", signalling, (1000, 10_000, 100_000)),
     ("Depth of loops", loop_nest, _COUNTS),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from schedulers.deadlock import deadlock
+from schedulers.lots import FEWEST_STREAMS
 from schedulers.streaks import Streak
 from schedulers.stream import Stream
 
@@ -92,7 +93,11 @@ class Chooser:
         if group is None:
             if stream.step.pending and not self._preparer.is_current(stream.step.pending):
                 self._engine.hold(stream, stream.instruction)
-            return self._rules.obstacle(stream) is None
+            if self._rules.obstacle(stream) is None:
+                return True
+            if not stream.lot and stream.parent and len(stream.parent.streams) >= FEWEST_STREAMS:
+                self._rules.park(stream, stream.parent.lots)
+            return False
         if stream.turn != self.turn:
             if self._depth == _DEEPEST_CHOICE:
                 raise _TooDeep(stream)

@@ -233,6 +233,8 @@ class Engine:
         step, instruction = stream.step, stream.instruction
         if stream.leading is not None:
             self._issue_leading(stream)
+        if stream.lot:
+            stream.unpark()
         if stream.frees != self.frees:
             self._preparer.check_alive(instruction)
         rules = self.rules

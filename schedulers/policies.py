@@ -12,6 +12,9 @@ from schedulers.rating import rater
 from schedulers.scheduler import Scheduler
 from schedulers.stream import Producer, Stream
 
+_STREAMS_PER_REDRAW = 128
+"""Among many streams, drawing again is quicker than listing those that can go."""
+
 
 class Sequential(Scheduler):
     """Concatenation: each stream starts when the one before has ended."""
@@ -31,7 +34,7 @@ class RoundRobin(Scheduler):
         following = streams[first if first < len(streams) else 0]
         if following.can_go():
             return following
-        return next((s for s in streams[first:] + streams[:first] if s.can_go()), None)
+        return next((s for s in self.hopefuls(first) if s.can_go()), None)
 
 
 class Random(Scheduler):
@@ -43,7 +46,10 @@ class Random(Scheduler):
         stream = streams[int(draw() * len(streams))]
         if stream.can_go():
             return stream
-        ready = [stream for stream in streams if stream.can_go()]
+        for _ in range(len(streams) // _STREAMS_PER_REDRAW):
+            if (stream := streams[int(draw() * len(streams))]).can_go():
+                return stream
+        ready = [stream for stream in self.hopefuls() if stream.can_go()]
         return ready[int(draw() * len(ready))] if ready else None
 
 
@@ -59,16 +65,14 @@ class Priority(ByCost):
     """The cheapest waiting instruction; ties go to the earliest stream."""
 
     def choose(self) -> Stream | None:
-        return self.rater.cheapest(self.streams)
+        return self.rater.cheapest(self.hopefuls() if self.lots else self.streams)
 
 
 class Cooperative(ByCost):
     """Stays with a stream while it costs nothing, then takes the cheapest from there on round."""
 
     def choose(self) -> Stream | None:
-        current = self.last.position if self.last else 0
-        streams = self.streams
-        return self.rater.cheapest(streams[current:] + streams[:current] if current else streams)
+        return self.rater.cheapest(self.hopefuls(self.last.position if self.last else 0))
 
 
 SCHEDULERS: dict[str, type[Scheduler]] = {

@@ -14,6 +14,8 @@ class Posts:
     def __init__(self, strict: bool) -> None:
         self._strict = strict
         self.count = 0
+        self.sleepers: dict[int, list[Stream]] = {}
+        """The streams that are parked until it reaches each count."""
         self._before: list[Before] = []
         """For each post that has not settled, the strands before it and all earlier posts."""
         self._overtakers: list[tuple[int, Before, Instruction]] = []

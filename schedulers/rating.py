@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from asyncgen.errors import AsyncgenError
@@ -39,7 +39,7 @@ class Rater:
     def is_free(self, leaf: Stream) -> bool:
         return not self.rate(leaf)
 
-    def cheapest(self, streams: Sequence[Stream]) -> Stream | None:
+    def cheapest(self, streams: Iterable[Stream]) -> Stream | None:
         """The first of those that cost least."""
         best, least = None, math.inf
         for stream in streams:
@@ -98,11 +98,12 @@ class StallRater(WeightedRater):
         self._now = self._timing.now()
         return not self.rate(leaf)
 
-    def cheapest(self, streams: Sequence[Stream]) -> Stream | None:
+    def cheapest(self, streams: Iterable[Stream]) -> Stream | None:
         # Those known to stall go last, when a cheap one may have ruled them out.
         now = self._now = self._timing.now()
-        free, stalled = [], []
+        free, stalled, first = [], [], None
         for stream in streams:
+            first = first or stream
             if stream.ready > now and not stream.group:
                 stalled.append(stream)
             else:
@@ -116,13 +117,15 @@ class StallRater(WeightedRater):
                 break
             if bound + stream.floor <= least and stream.can_go():
                 cost = self.rate(stream)
-                if not best or cost < least or (cost == least and _precedes(stream, best, streams)):
+                if not best or cost < least or (cost == least and _precedes(stream, best, first)):
                     best, least = stream, cost
         return best
 
 
-def _precedes(one: Stream, other: Stream, streams: Sequence[Stream]) -> bool:
-    return streams.index(one) < streams.index(other)
+def _precedes(one: Stream, other: Stream, first: Stream | None) -> bool:
+    """Whether it is met sooner, going round from `first`."""
+    start = first.position if first else 0
+    return (one.position < start, one.position) < (other.position < start, other.position)
 
 
 def rater(cost: Cost | str, ctx: Host) -> Rater:

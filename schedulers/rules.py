@@ -17,6 +17,7 @@ from schedulers.control import Control
 from schedulers.flags import Flag
 from schedulers.host import Host, Outlet
 from schedulers.locks import GUARDED, LockTable
+from schedulers.lots import ASLEEP, Lots
 from schedulers.posts import Posts
 from schedulers.races import Races
 from schedulers.strands import joined
@@ -77,6 +78,25 @@ class Rules:
             posts = self._posts[signal].count
             if posts < count:
                 return lambda: f"post {count} of {signal}, which has had {posts}"
+        return self.contention(stream)
+
+    def park(self, stream: Stream, lots: Lots) -> None:
+        """Put a stream that is held back in the lot for its reason, if there is one."""
+        effects = stream.step.effects
+        if effects.form.name == pseudo.AWAIT:
+            signal, count = effects.operands
+            if self._posts[signal].count < count:
+                self._posts[signal].sleepers.setdefault(count, []).append(stream)
+                lots.park(stream, ASLEEP)
+        elif stream not in self._readers and self.locks.holder_around(stream) is not stream:
+            wants = (any(effects.locks), effects.writes & masks.FLAGS, _leaves(effects.form))
+            if any(wants):
+                lots.park(stream, wants)
+
+    def contention(self, stream: Stream) -> Obstacle | None:
+        """The locks, readers of flags and unfinished streams that hold it back."""
+        step = stream.step
+        effects = step.effects
         taking, writes = any(effects.locks), effects.writes & masks.FLAGS
         ending = not step.ordinary and _leaves(effects.form)
         if not (taking or writes or ending):
@@ -207,6 +227,8 @@ class Rules:
         elif name == pseudo.POST:
             posts = self._posts[operands[0]]
             posts.post(stream)
+            for sleeper in posts.sleepers.pop(posts.count, ()):
+                sleeper.unpark()
             self._unsettled.add(posts)
             self.races.new_strand(stream, stream.before)
         elif name == pseudo.AWAIT and operands[1] > 0:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import abc
 from collections import deque
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.locks import Lock
 from schedulers.host import Host
+from schedulers.lots import Lots
 from schedulers.strands import NOTHING
 from schedulers.stream import Producer, Stream
 
@@ -32,6 +34,7 @@ class Scheduler(abc.ABC):
         ctx.unused_schedulers[self] = None
         self.streams: list[Stream] = []
         """Those that are running, in the order given."""
+        self.lots = Lots()
         self.last: Stream | None = None
         """The one that went last."""
         self.previous: Stream | None = None
@@ -53,6 +56,13 @@ class Scheduler(abc.ABC):
 
         An enclosing scheduler may ask and then choose another stream; `last` says what happened.
         """
+
+    def hopefuls(self, first: int = 0) -> Iterable[Stream]:
+        """Its streams from position `first` on round, but for some known to be held back."""
+        streams = self.streams
+        if self.lots:
+            return self.lots.others(streams, first)
+        return streams[first:] + streams[:first] if first else streams
 
     def went(self, stream: Stream) -> None:  # noqa: B027 - most have nothing to note
         """Tells an `ordered` scheduler that this stream, or one nested in it, goes."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from asyncgen.ir.instruction import Instruction
@@ -31,6 +31,7 @@ class Stream:
         "instruction",
         "leading",
         "leaf",
+        "lot",
         "needs",
         "number",
         "outer",
@@ -75,6 +76,8 @@ class Stream:
         """The stream that issues if this one is chosen: itself, or one nested in it."""
         self.turn = -1
         """When `needs` was worked out or, with a group, `leaf`."""
+        self.lot: Hashable = None
+        """Where it is parked, if it is; see lots.py."""
         self.floor = 0.0
         """The waiting instruction cannot cost less than this."""
         self.ready = 0
@@ -93,6 +96,10 @@ class Stream:
     def can_go(self) -> bool:
         """Whether choosing it now would issue an instruction."""
         return self.step.plain or self.engine.chooser.offers(self)
+
+    def unpark(self) -> None:
+        assert self.parent is not None
+        self.parent.lots.unpark(self)
 
     def is_inside(self, other: Stream) -> bool:
         """Whether it is `other`, or nested in it."""

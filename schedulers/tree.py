@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -83,21 +84,20 @@ class Tree:
 
     def going(self, leaf: Stream) -> None:
         """A placed stream is about to issue, after all that was placed before it."""
-        stream, settled = leaf, True
+        stream, settled, earlier = leaf, True, []
         while stream.placed and stream.parent and stream.outer:
             group = stream.parent
             if group.ordered:
                 group.went(stream)
                 # Among the streams of a free scheduler, which one has the turn is not fixed.
                 if settled and group.previous is not leaf:
-                    previous, group.previous = group.previous, leaf
-                    before = absorb({**group.before}, previous.before if previous else NOTHING)
-                    self._races.new_strand(leaf, absorb(before, leaf.before))
-                    if previous and not previous.ended and not previous.group:
-                        self._races.new_strand(previous, previous.before)
+                    earlier += [group.before, group.previous.before if group.previous else NOTHING]
+                    group.previous = leaf
             elif group.concurrent:
                 settled = False
             stream = stream.outer
+        if earlier:
+            self._races.new_strand(leaf, functools.reduce(absorb, earlier, {**leaf.before}))
 
     def finish(self, stream: Stream) -> None:
         """The stream's producer has ended."""
@@ -111,11 +111,13 @@ class Tree:
         del self.leaves[stream], group.streams[stream.position]
         for later in group.streams[stream.position :]:
             later.position -= 1
+        group.lots.close_gap(stream.position)
         last = group.last
         if last and last.ended and last.position > stream.position:
             last.position -= 1
         absorb(group.before, stream.before)
-        stream.before = NOTHING
+        if not stream.placed:  # Otherwise the next to go may still come after it.
+            stream.before = NOTHING
         if self.focus is stream:
             self.focus = outer
         self._continue(outer, group)
@@ -146,5 +148,8 @@ class Tree:
         episode, added_after = self._added_after.pop(stream, (-1, NOTHING))
         if episode == self._races.episode:
             before = joined(before, added_after)
-        self._races.new_strand(stream, before)
+        if group.ordered:  # It gets a strand when it goes, on the chain of the one that went last.
+            stream.before = {**before}
+        else:
+            self._races.new_strand(stream, before)
         open_source(stream, stream.producer)

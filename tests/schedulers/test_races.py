@@ -165,3 +165,9 @@ async def test_placing_by_hand_does_not_order_a_free_schedulers_streams(ctx):
     free = RoundRobin(ctx, WRITE, op.s_nop(0))
     with pytest.raises(RaceError):
         await ctx.schedule(Pattern(ctx, free, READ, counts=(1, 1)))
+
+
+async def test_placing_by_hand_orders_a_nested_stream_that_has_ended(ctx):
+    nested = [Sequential(ctx, WRITE), op.s_nop(0)]
+    await ctx.schedule(Pattern(ctx, nested, READ, counts=(1, 1)))
+    assert code(ctx)[-1] == "s_nop 0"
