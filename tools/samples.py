@@ -20,6 +20,7 @@ from observers.safety import RULES
 from tools import llvm_oracle
 from tools.compare_binding import plausible
 from tools.llvm_tools import OracleError
+from tools.machine_ir import untranslatable
 
 _CONTROL = {"branch", "jump", "call", "end", "indirect", "export"}
 # Graphics, debugging and traps, and the shifts that no wait can mend.
@@ -126,7 +127,7 @@ def pool(arch: str, seed: int, copies: int = 1) -> list[str]:
 
 def _judgeable(lines: list[str], arch: str) -> list[str]:
     """Leave out what assembles, but cannot be translated or fails LLVM's own verifier."""
-    refused = llvm_oracle.untranslatable("\n".join(lines), arch)
+    refused = untranslatable("\n".join(lines), arch)
     while True:
         lines = [line for number, line in enumerate(lines, 1) if number not in refused]
         try:
