@@ -28,6 +28,7 @@ class Stream:
         "floor",
         "frees",
         "group",
+        "has_added",
         "instruction",
         "leading",
         "leaf",
@@ -62,7 +63,7 @@ class Stream:
         """Its index among all the streams that its scheduler was given."""
         self.position = 0
         """Its index among those that are running. Once it has ended, that of the one after it."""
-        self.ended = False
+        self.ended = self.has_added = False
         self.placed = False
         """An `ordered` scheduler encloses it."""
         self.outer: Stream | None = None

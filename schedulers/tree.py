@@ -77,8 +77,14 @@ class Tree:
             races.new_strand(adder, adder.before)
             return
         before = joined(group.owner.before, adder.before)
-        races.new_strand(adder, adder.before)
+        # Whichever gets its strand first stays on the chain. That should be the one that will go
+        # on adding: in a relay the new stream, but one that has added before is the likelier.
+        if adder.has_added:
+            races.new_strand(adder, adder.before)
         self._start(group.unstarted.pop(), group, before)
+        if not adder.has_added:
+            races.new_strand(adder, adder.before)
+        adder.has_added = True
         self.to_resume.appendleft(stream)
         self.refocus()
 

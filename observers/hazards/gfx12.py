@@ -21,7 +21,6 @@ from observers.hazards.rule import (
     Forms,
     Registers,
     Rule,
-    everything,
     reads,
     role,
     touched,
@@ -87,7 +86,7 @@ XDL_RESULT = Cause(Forms("wmma xdl"), writes(VGPRS))
 XDL_INPUTS = Cause(Forms("wmma xdl"), _matrix_inputs)
 TRANS_RESULT = Cause(Forms("trans"), writes())
 TRANS_INPUTS = Cause(Forms("trans"), _sources)
-CMPX = Cause(Forms("v_cmpx_.*"), everything)
+CMPX = Cause(Forms("compare"), writes(EXEC))
 S102 = Cause(_SCALAR_WRITERS, writes(_S102))
 S103 = Cause(_SCALAR_WRITERS, writes(_S102 << 1))
 

@@ -152,6 +152,11 @@ CASES = f"""
 + v_mov_b32 v3, v3
   v_permlane16_b32 v2, v3, s0, s1
 
+== gfx1200: a plain compare that writes EXEC is a v_cmpx to a permlane
+  v_cmp_eq_u32 exec_lo, v0, v1
++ v_mov_b32 v3, v3
+  v_permlane16_b32 v2, v3, s0, s1
+
 == gfx1200: an SGPR pair that a VALU has read, on a later trip
   top:
   s_add_co_u32 s1, s8, 1
