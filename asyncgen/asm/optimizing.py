@@ -68,12 +68,13 @@ def optimize(
     *,
     seed: int = 0,
     steps: int | None = None,
+    thorough: bool = False,
     include: Sequence[str | os.PathLike[str]] = (),
 ) -> Optimized:
     """Reorder some text, or a Path to a text file or code object. Raises AsyncgenError.
 
     `steps` is how many orders to try for each block. By default a larger file gets fewer, and a
-    block is left once its search stops gaining.
+    block is left once its search stops gaining, unless `thorough`.
     """
     listing = listing_of(assembly, arch, include)
     require_reorderable(listing.target)
@@ -84,7 +85,7 @@ def optimize(
     text, repaired = listing.with_insertions({}), repair_program(program)
     safe = _measured(repaired, program if repaired == text else _reread(repaired, listing))
     movable, trips = Movable(program), trips_of(program)
-    after = _fastest(movable, trips, safe, *_proposals(movable, trips, seed, steps))
+    after = _fastest(movable, trips, safe, *_proposals(movable, trips, seed, steps, thorough))
     if after is not safe:
         verify_files(program, after.program)
     # What generation adds as a margin must not make a correct input slower.
@@ -132,7 +133,7 @@ def _measured(text: bytes, program: Program) -> Version:
 
 
 def _proposals(
-    movable: Movable, trips: Sequence[Trip], seed: int, steps: int | None
+    movable: Movable, trips: Sequence[Trip], seed: int, steps: int | None, thorough: bool
 ) -> tuple[_Orders, _Orders]:
     """A faster order for each block that has one: those in loops, and the others."""
     program, blocks = movable.program, movable.blocks
@@ -163,7 +164,8 @@ def _proposals(
         judge = Judge(target, panel, walk.entries[number], looped, current(trip[1:]), waves)
         among = work_in_loops if looped else work
         instructions = [program.instructions[item.statement] for item in items]
-        order = best_order(movable.dependences(items), instructions, judge, seed, steps, among)
+        graph = movable.dependences(items)
+        order = best_order(graph, instructions, judge, seed, steps, among, thorough)
         proposal = [items[index] for index in order]
         if judge.score(_lines(program, proposal)).cycles < judge.score(current([block])).cycles:
             (in_loops if looped else others)[block] = proposal

@@ -156,7 +156,8 @@ def _finished(build: Build, choice: Choice, generated: str) -> Found:
         text, program = generated, Program(listing_of(generated, build.arch))
         loops = estimate_loops(program)
     else:
-        data, program, loops, _ = optimize(generated, build.arch, seed=choice.order_seed).after
+        _, after = optimize(generated, build.arch, seed=choice.order_seed, thorough=True)
+        data, program, loops, _ = after
         text = decode(data)
     main = main_loop(loops) if loops else estimate_whole(program)
     return Found(text, Recipe(choice, _digest(generated), _digest(text), {}), main, program)
