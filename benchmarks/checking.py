@@ -1,18 +1,23 @@
-"""The cost of `check` on plain lines with many loops: python -m benchmarks.checking"""
+"""The cost of each command on files of growing size: python -m benchmarks.checking"""
 
 from __future__ import annotations
 
 import functools
 import random
+from collections.abc import Callable, Sequence
 
 import trio
 
 from asyncgen.asm.checking import check
+from asyncgen.asm.optimizing import optimize
+from asyncgen.asm.remarks import format_remarks, remarks
 from asyncgen.asm.repair import repair
+from asyncgen.asm.report import as_html, as_text, report
 from benchmarks.ticks import ticks_each
 
 TARGET, TICKS_ALLOWED = "gfx942", 300
 _LINES_PER_LOOP = 100
+_SIZES = (1_000, 10_000)
 
 
 def program(lines: int) -> str:
@@ -44,22 +49,68 @@ def program(lines: int) -> str:
     return "\n".join(rows) + "\n"
 
 
-async def _check(text: str) -> int:
-    check(text, TARGET)
+def straight(lines: int) -> str:
+    """As `program`, without its labels and branches."""
+    rows = program(2 * lines).splitlines(keepends=True)
+    return "".join([row for row in rows if "loop" not in row][:lines])
+
+
+def _conditionals(lines: int) -> str:
+    """Loads that only some lanes make, as a compiler writes them."""
+    return "".join(
+        f"v_cmp_gt_u32 vcc, {n}, v0\ns_and_saveexec_b64 s[2:3], vcc\ns_cbranch_execz skip{n}\n"
+        f"v_add_u32 v3, {4 * n}, v0\nv_mul_f32 v5, v6, v6\nglobal_load_dword v1, v3, s[0:1]\n"
+        f"s_waitcnt vmcnt(0)\nv_add_f32 v2, v1, v2\nskip{n}:\ns_or_b64 exec, exec, s[2:3]\n"
+        for n in range(lines // 10)
+    )
+
+
+_SHAPES = {"straight": straight, "loops": program, "conditionals": _conditionals}
+_COMMANDS: dict[str, Callable[[str], object]] = {
+    "schedule": lambda text: repair(text, TARGET),
+    "check": lambda text: check(text, TARGET),
+    "remarks": lambda text: format_remarks(remarks(text, TARGET)),
+    "report": lambda text: as_text(report(text, TARGET)),
+    "report, as a page": lambda text: as_html(report(text, TARGET)),
+    "optimize": lambda text: optimize(text, TARGET),
+}
+
+
+async def _run(command: str, text: str) -> int:
+    _COMMANDS[command](text)
     return text.count("\n")
 
 
-async def _measure() -> None:
-    print(f"| Input | Lines | Ticks a line (target {TICKS_ALLOWED}) |\n|---|---|---|")
+def _head(*headings: str) -> None:
+    print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
+
+
+async def _check() -> None:
+    _head("Input", "Lines", f"Ticks a line of `check` (target {TICKS_ALLOWED})")
     for lines in (10_000, 100_000):
         faulty = program(lines)
         for name, text in (("clean", repair(faulty, TARGET).decode()), ("no waits", faulty)):
-            cost, count = await ticks_each(functools.partial(_check, text)), text.count("\n")
-            print(f"| {name} | {count:,} | {cost:.0f} |", flush=True)
+            cost = await ticks_each(functools.partial(_run, "check", text))
+            print(f"| {name} | {len(text.splitlines()):,} | {cost:.0f} |", flush=True)
+
+
+async def _growth() -> None:
+    print(f"\nTicks a line at about {_SIZES[0]:,} and {_SIZES[1]:,} lines, from one run each\n")
+    _head("Command", *_SHAPES)
+    texts = [[repair(make(n), TARGET).decode() for n in _SIZES] for make in _SHAPES.values()]
+    for command in _COMMANDS:
+        cells = [await _cell(command, sized) for sized in texts]
+        print(f"| {command} | {' | '.join(cells)} |", flush=True)
+
+
+async def _cell(command: str, texts: Sequence[str]) -> str:
+    costs = [await ticks_each(functools.partial(_run, command, text), runs=1) for text in texts]
+    return ", ".join(f"{cost:.0f}" for cost in costs)
 
 
 def main() -> None:
-    trio.run(_measure)
+    trio.run(_check)
+    trio.run(_growth)
 
 
 if __name__ == "__main__":

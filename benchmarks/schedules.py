@@ -145,8 +145,7 @@ def _naive() -> None:
 
 def _regions() -> None:
     _table("`optimize` on one region", "Measure", "Result", "Target")
-    lines = [line for line in checking.program(1100).splitlines() if "loop" not in line][:1000]
-    body = "\n".join(lines) + "\n"
+    body = checking.straight(1000)
     for name, text in (("straight", body), ("a loop", f"loop:\n{body}s_cbranch_scc1 loop\n")):
         start = time.process_time()
         optimize(text, checking.TARGET)
