@@ -34,6 +34,8 @@ def opinion(assembly: Assembly, arch: str | None = None, iterations: int = ITERA
     loops = estimate(listing)
     path = main_loop(loops).statements if loops else range(len(listing.statements))
     code = [effects for index in path if (effects := listing.statements[index].effects)]
+    if any(map(_has_fp8_input, code)):  # See the note beside these in LLVM's SISchedule.td.
+        raise OracleError("llvm-mca gives an f8f6f4 MFMA with an FP8 input half of its passes")
     command = [llvm_tool("llvm-mca"), f"-mtriple={TRIPLE}", f"-mcpu={listing.target.name}"]
     command += [f"-iterations={iterations}", "-all-views=false", "-summary-view"]
     report = run(command, "".join(f"{line}\n" for effects in code for line in _lines(effects)))
@@ -47,6 +49,11 @@ def opinion(assembly: Assembly, arch: str | None = None, iterations: int = ITERA
 def matrix_busy(assembly: Assembly, arch: str | None = None, iterations: int = ITERATIONS) -> float:
     """The share of llvm-mca's cycles in which the matrix unit works, from 0 to 1."""
     return opinion(assembly, arch, iterations).matrix_busy
+
+
+def _has_fp8_input(effects: Effects) -> bool:
+    formats = (effects.modifiers.get(field, 0) for field in ("cbsz", "blgp"))
+    return effects.form.name.endswith("f8f6f4") and any(each <= 1 for each in formats)
 
 
 def _lines(effects: Effects) -> Iterator[str]:

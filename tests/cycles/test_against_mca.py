@@ -101,3 +101,11 @@ def test_every_valu_opcode_has_llvms_rate(arch):
     expected = {e.form.name: n * CYCLES_PER_STATE for e, n in zip(code, turns, strict=True)}
     assert len(expected) > 400
     assert {e.form.name: model.demands[e.form].valu for e in code} == expected
+
+
+def test_llvm_mca_is_not_asked_about_fp8_in_an_f8f6f4_mfma():
+    name = "v_mfma_f32_32x32x64_f8f6f4 a[0:15]"
+    fp4 = f"{name}, v[0:3], v[8:11], a[0:15] cbsz:4 blgp:4"
+    assert mca.matrix_busy(fp4, "gfx950") == pytest.approx(1, abs=0.01)
+    with pytest.raises(mca.OracleError, match="FP8"):
+        mca.matrix_busy(f"{name}, v[0:3], v[8:15], a[0:15] cbsz:4", "gfx950")
