@@ -1,6 +1,9 @@
 """Repairs random programs with loops and joins, and asks the oracle what each still lacks.
 
 python -m tools.differential --programs 10000 gfx908 gfx90a gfx942 gfx950
+
+With `--pairs`, the programs are every pair of the seed's sample instructions. Each seed draws other
+opcodes and operands, so this is the quicker way to a rule that is missing altogether.
 """
 
 from __future__ import annotations
@@ -19,6 +22,8 @@ from tools.samples import pool
 
 _PROGRAMS_PER_BATCH = 250
 _PROGRAMS_PER_POOL = 2000
+_PAIRS_PER_BATCH = 3000
+_END = "s_endpgm\n"
 _CONDITIONS = ("scc0", "scc1", "scc1", "execz", "vccnz")
 
 
@@ -65,32 +70,52 @@ def judge(texts: Sequence[str], arch: str) -> list[list[llvm_oracle.Addition]]:
     return found
 
 
+def _samples(arch: str, seed: int, copies: int) -> list[str]:
+    # Repair refuses to insert where code may count on its distance from an s_getpc.
+    return [text for text in pool(arch, seed, copies) if not text.startswith("s_getpc")]
+
+
+def _unsafe(texts: Sequence[str], arch: str) -> Iterator[Unsafe]:
+    for text, additions in zip(texts, judge(texts, arch), strict=True):
+        if additions:
+            yield Unsafe(text, list(map(str, additions)))
+
+
 def unsafe_outputs(arch: str, programs: int, seed: int) -> Iterator[Unsafe]:
     rng = random.Random(seed)
     for start in range(0, programs, _PROGRAMS_PER_BATCH):
         if start % _PROGRAMS_PER_POOL == 0:
-            instructions = pool(arch, rng.getrandbits(32), copies=2)
-            # Repair refuses to insert where code may count on its distance from an s_getpc.
-            instructions = [text for text in instructions if not text.startswith("s_getpc")]
+            instructions = _samples(arch, rng.getrandbits(32), copies=2)
         numbers = range(start, min(programs, start + _PROGRAMS_PER_BATCH))
         texts = [repair(random_program(instructions, rng, f"p{n}"), arch).decode() for n in numbers]
-        for text, additions in zip(texts, judge(texts, arch), strict=True):
-            if additions:
-                yield Unsafe(text, list(map(str, additions)))
+        yield from _unsafe(texts, arch)
+
+
+def unsafe_pairs(arch: str, seed: int) -> Iterator[Unsafe]:
+    instructions = _samples(arch, seed, copies=1)
+    pairs = [f"{a}\n{b}\n{_END}" for a, b in itertools.product(instructions, repeat=2)]
+    for start in range(0, len(pairs), _PAIRS_PER_BATCH):
+        repaired = repair("".join(pairs[start : start + _PAIRS_PER_BATCH]), arch).decode()
+        yield from _unsafe([text + _END for text in repaired.split(_END)[:-1]], arch)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archs", nargs="+")
     parser.add_argument("--programs", type=int, default=1000)
+    parser.add_argument("--pairs", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     failed = False
     for arch in arguments.archs:
-        unsafe = list(unsafe_outputs(arch, arguments.programs, arguments.seed))
+        if arguments.pairs:
+            unsafe, among = list(unsafe_pairs(arch, arguments.seed)), "pairs"
+        else:
+            unsafe = list(unsafe_outputs(arch, arguments.programs, arguments.seed))
+            among = f"of {arguments.programs} programs"
         for text, lacks in sorted(unsafe, key=lambda output: len(output.text))[:3]:
             print(text, *lacks, "", sep="\n")
-        print(f"{arch}: LLVM adds to {len(unsafe)} of {arguments.programs} programs", flush=True)
+        print(f"{arch}: LLVM adds to {len(unsafe)} {among}", flush=True)
         failed |= bool(unsafe)
     return int(failed)
 

@@ -59,7 +59,8 @@ def _scratch_base(half: int) -> Registers:
 
     def uses(effects: Effects) -> int:
         files = {operand.file for operand in effects.operands if type(operand) is Fixed}
-        whole = "src_flat_scratch_base_lo" in files and "64" in effects.form.name
+        wide = "64" in effects.form.name and not effects.form.counters
+        whole = wide and "src_flat_scratch_base_lo" in files
         asked = effects.form.name == "s_getreg_b32" and hardware_field(effects)[0]
         return _S102 << half if file in files or whole or asked == SCRATCH_BASE_LO + half else 0
 
@@ -79,6 +80,7 @@ def _idle_move(source: int) -> Instruction:
 
 
 _S102 = masks.span("s", 102, 1)
+_SCALAR_READERS = "salu | valu | smem | vmem"
 _SCALAR_WRITERS = Forms("salu dst | valu dst | valu sdst | smem dst")
 
 WMMA = Cause(Forms("wmma"), writes(VGPRS))
@@ -150,9 +152,9 @@ RULES = {
              "LLVM fixVcmpxPermlaneHazards", implied=EXEC),
     ],
     SGPR_WRITES: [
-        Rule("scratch-base", "gfx1250", S102, "salu | valu", _scratch_base(0),
+        Rule("scratch-base", "gfx1250", S102, _SCALAR_READERS, _scratch_base(0),
              _SCRATCH_BASE_WRITES, _SCRATCH, implied=_S102),
-        Rule("scratch-base", "gfx1250", S103, "salu | valu", _scratch_base(1),
+        Rule("scratch-base", "gfx1250", S103, _SCALAR_READERS, _scratch_base(1),
              _SCRATCH_BASE_WRITES, _SCRATCH, implied=_S102 << 1),
     ],
 }

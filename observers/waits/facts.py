@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from asyncgen.ir import masks
+from observers.hazards.general import SDWA_CLASS
 from observers.hazards.rule import Forms
 
 _ALL, _NONE = Forms("-pseudo"), Forms("pseudo")
@@ -46,3 +47,9 @@ FACTS = {
     "asynccnt": Facts(Forms("to_lds"), lds=_ALL, copies=True),
     "tensorcnt": Facts(_ALL, lds=_ALL, copies=True),
 }
+
+SUPPOSED_USES = [
+    (SDWA_CLASS.forms, masks.VCC),
+    (Forms("ds_nop | ds_bpermute_fi_b32 | ds_bvh_stack.*"), masks.M0),
+]
+"""Registers that LLVM takes these forms to use, and so waits for. Generation does too."""

@@ -15,10 +15,8 @@ from collections.abc import Sequence
 from asyncgen.ir import pseudo
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction
-from asyncgen.ir.masks import VCC
 from asyncgen.isa.form import Form
 from asyncgen.isa.targets import Target
-from observers.hazards.general import SDWA_CLASS
 from observers.padding import is_inserted
 from observers.protocol import (
     JUMP,
@@ -33,6 +31,7 @@ from observers.protocol import (
     youngest,
 )
 from observers.waits.counter import UNORDERED, Access, Counter, Saved
+from observers.waits.facts import SUPPOSED_USES
 from observers.waits.lds import ForeseenBarrier, buffers_of, conflicts, touches_lds, writes_to_lds
 
 _WARNING = Severity.WARNING
@@ -44,7 +43,7 @@ REFILL = Reason("refill", "a load to LDS may overtake an access to its buffer", 
 LDS_ALIAS = Reason("lds-alias", "an LDS access may need a load to LDS in flight", _WARNING)
 BARRIER = Reason("barrier", "another wave may touch LDS that is still being accessed", _WARNING)
 FLUSH = Reason("flush", "LLVM completes earlier accesses before this instruction", _WARNING)
-_LLVM_VCC = Reason("llvm-vcc", "LLVM takes this compare to write VCC", Severity.MARGIN)
+_SUPPOSED = Reason("llvm-use", "LLVM takes this instruction to use the register", Severity.MARGIN)
 
 State = tuple[tuple[Saved, ...], tuple[bool, ...]]
 """The counters, and facts that hold after a join only if they do on every path."""
@@ -75,6 +74,10 @@ class Waits(FlowObserver[State]):
         own = [self._named[name] for name in form.counters]
         ordered_on = next((c for c in own if form in c.facts.lands_in_order), None)
         other = self._other_needs(form)
+        for forms, registers in () if self._exact else SUPPOSED_USES:
+            if form in forms:
+                supposed = functools.partial(self._for_supposed_use, registers)
+                other = ask_both(other, supposed) if other else supposed
 
         def peek(effects: Effects) -> Sequence[Need]:
             needs = other(effects) if other else ()
@@ -216,14 +219,14 @@ class Waits(FlowObserver[State]):
             return lambda _: self._for_all([self._named["vmcnt"]], FLUSH)
         if not form.traits.isdisjoint(("jump", "call", "indirect")):
             return lambda _: self._for_all(self._counters, JUMP)
-        return self._for_vcc if form in SDWA_CLASS.forms and not self._exact else None
+        return None
 
-    def _for_vcc(self, effects: Effects) -> list[Need]:
+    def _for_supposed_use(self, registers: int, effects: Effects) -> list[Need]:
         return [
-            self._need(counter, access, _LLVM_VCC, access[1] & VCC)
+            self._need(counter, access, _SUPPOSED, access[1] & registers)
             for counter in self._raised
-            for access in counter.unordered.values()
-            if access[1] & VCC
+            for access in (*counter.ordered, *counter.unordered.values())
+            if access[1] & registers and not counter.facts.sources
         ]
 
     def _for_tokens(self, effects: Effects) -> list[Need]:

@@ -1,6 +1,7 @@
 """gfx12's counters, barriers and hazards, each as a small program with its answer.
 
-Lines that start with "+" are what is missing, and those with "?" what `check` only warns of.
+Lines that start with "+" are what is missing, those with "?" what `check` only warns of, and
+those with "~" what only generation adds.
 """
 
 import re
@@ -182,6 +183,16 @@ CASES = f"""
 + s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)
   s_mov_b32 s0, src_flat_scratch_base_lo
 
+== gfx1250: a scalar load may read the scratch base too
+  s_mov_b32 s102, 0
++ s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)
+  s_load_b64 s[2:3], s[0:1], src_flat_scratch_base_lo
+
+== gfx1200: LLVM takes ds_nop to read M0
+  s_get_barrier_state m0, -1
+~ s_wait_kmcnt 0
+  ds_nop
+
 == gfx1250: a wait on each side of an asynchronous arrival
 + s_wait_alu depctr_vm_vsrc(0)
   ds_atomic_async_barrier_arrive_b64 v0
@@ -215,7 +226,7 @@ def cases():
 
 @pytest.mark.parametrize(("arch", "body"), list(cases()))
 def test_what_is_missing_is_found_and_supplied(arch, body):
-    lacking, whole = re.sub(r"(?m)^[+?].*\n", "", body), re.sub(r"(?m)^[+?]", " ", body)
+    lacking, whole = re.sub(r"(?m)^[+?~].*\n", "", body), re.sub(r"(?m)^[+?~]", " ", body)
     levels = {"+": "error", "?": "warning"}
     expected = {levels[mark] for mark in re.findall(r"(?m)^[+?]", body)}
     assert {finding.level for finding in check(lacking, arch)} == expected
