@@ -34,6 +34,8 @@ _FEWEST_TRIALS, _MOST_TRIALS, _TRIAL_WORK = 4, 12, 12_000
 _WRITE_BACK = "s_dcache_wb"
 
 _Orders = dict[Block, list[Item]]
+_Rounds = dict[Block, tuple[list[Block], int]]
+"""For each block of a loop, the shortest trip from it back to it, and the waves that run it."""
 
 
 class Version(NamedTuple):
@@ -68,13 +70,12 @@ def optimize(
     *,
     seed: int = 0,
     steps: int | None = None,
-    thorough: bool = False,
     include: Sequence[str | os.PathLike[str]] = (),
 ) -> Optimized:
     """Reorder some text, or a Path to a text file or code object. Raises AsyncgenError.
 
     `steps` is how many orders to try for each block. By default a larger file gets fewer, and a
-    block is left once its search stops gaining, unless `thorough`.
+    block is left once its search stops gaining.
     """
     listing = listing_of(assembly, arch, include)
     require_reorderable(listing.target)
@@ -85,7 +86,7 @@ def optimize(
     text, repaired = listing.with_insertions({}), repair_program(program)
     safe = _measured(repaired, program if repaired == text else _reread(repaired, listing))
     movable, trips = Movable(program), trips_of(program)
-    after = _fastest(movable, trips, safe, *_proposals(movable, trips, seed, steps, thorough))
+    after = _fastest(movable, trips, safe, *_proposals(movable, trips, seed, steps))
     if after is not safe:
         verify_files(program, after.program)
     # What generation adds as a margin must not make a correct input slower.
@@ -133,7 +134,7 @@ def _measured(text: bytes, program: Program) -> Version:
 
 
 def _proposals(
-    movable: Movable, trips: Sequence[Trip], seed: int, steps: int | None, thorough: bool
+    movable: Movable, trips: Sequence[Trip], seed: int, steps: int | None
 ) -> tuple[_Orders, _Orders]:
     """A faster order for each block that has one: those in loops, and the others."""
     program, blocks = movable.program, movable.blocks
@@ -146,9 +147,7 @@ def _proposals(
     walk = Walk(panel, program.code, program.instructions, forward, None)
     walk.run(panel.idle)
     rounds, workgroups = _rounds(trips), Workgroups(program)
-    lengths = {block: len(movable.items(block)) for block in blocks}
-    work_in_loops = sum(lengths[other] for trip, _ in rounds.values() for other in trip)
-    work = sum(lengths.values())
+    sharing = _sharing(movable, rounds)
     in_loops: _Orders = {}
     others: _Orders = {}
 
@@ -162,23 +161,38 @@ def _proposals(
             continue
         trip, waves = rounds.get(block, ([block], workgroups.waves_at(block.stop - 1)))
         judge = Judge(target, panel, walk.entries[number], looped, current(trip[1:]), waves)
-        among = work_in_loops if looped else work
         instructions = [program.instructions[item.statement] for item in items]
         graph = movable.dependences(items)
-        order = best_order(graph, instructions, judge, seed, steps, among, thorough)
+        order = best_order(graph, instructions, judge, seed, steps, sharing[block])
         proposal = [items[index] for index in order]
         if judge.score(_lines(program, proposal)).cycles < judge.score(current([block])).cycles:
             (in_loops if looped else others)[block] = proposal
     return in_loops, others
 
 
-def _rounds(trips: Sequence[Trip]) -> dict[Block, tuple[list[Block], int]]:
-    """For each block of a loop, the shortest trip from it back to it, and the waves that run it."""
-    rounds: dict[Block, tuple[list[Block], int]] = {}
+def _rounds(trips: Sequence[Trip]) -> _Rounds:
+    rounds: _Rounds = {}
     short = [trip for trip in trips if len(trip.blocks) <= _MOST_BLOCKS_IN_A_TRIP]
     for _, path, waves in sorted(short, key=lambda t: -sum(b.stop - b.start for b in t.blocks)):
         rounds |= {block: (path[n:] + path[:n], waves) for n, block in enumerate(path)}
     return rounds
+
+
+def _sharing(movable: Movable, rounds: _Rounds) -> dict[Block, int]:
+    """For each block, the instructions among which its search shares a budget.
+
+    Loops that multiply have one to themselves, so that no long epilogue can starve them. Other
+    loops share one with all loops, and the remaining blocks with the whole file.
+    """
+    code = movable.program.code
+    lengths = {block: len(movable.items(block)) for block in movable.blocks}
+    judged = {block: sum(map(lengths.__getitem__, trip)) for block, (trip, _) in rounds.items()}
+    multiplies = {b for b in rounds if any(e.form.passes for e in code[b.start : b.stop])}
+    return (
+        dict.fromkeys(lengths, sum(lengths.values()))
+        | dict.fromkeys(judged, sum(judged.values()))
+        | dict.fromkeys(multiplies, sum(map(judged.__getitem__, multiplies)))
+    )
 
 
 def _lines(program: Program, items: Iterable[Item]) -> list[Line]:

@@ -27,7 +27,7 @@ def unsafe_shifts(program: Program) -> Iterator[int]:
             used |= effects.touched
         for index in range(start, stop):
             following = vgpr_after_amount(code[index]) if code[index].form in shifts else None
-            if following is None or asked_for[start] > following < masks.FILE_SIZE["v"]:
+            if following is None or following < min(asked_for[start], masks.FILE_SIZE["v"]):
                 continue
             if not used & masks.span("v", following, 1) & masks.VGPRS:
                 yield index

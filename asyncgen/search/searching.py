@@ -156,8 +156,7 @@ def _finished(build: Build, choice: Choice, generated: str) -> Found:
         text, program = generated, Program(listing_of(generated, build.arch))
         loops = estimate_loops(program)
     else:
-        _, after = optimize(generated, build.arch, seed=choice.order_seed, thorough=True)
-        data, program, loops, _ = after
+        data, program, loops, _ = optimize(generated, build.arch, seed=choice.order_seed).after
         text = decode(data)
     main = main_loop(loops) if loops else estimate_whole(program)
     return Found(text, Recipe(choice, _digest(generated), _digest(text), {}), main, program)

@@ -34,12 +34,11 @@ def best_order(
     seed: int = 0,
     steps: int | None = None,
     among: int = 0,
-    thorough: bool = False,
 ) -> list[int]:
     """The best of `steps` orders, or program order if none is better.
 
     By default it has a budget, which it shares `among` so many instructions, its own included.
-    Unless `thorough`, it leaves the rest of that unspent once it stops gaining.
+    It leaves the rest of that unspent once it stops gaining.
     """
     count = len(graph.code)
     best = given = list(range(count))
@@ -55,7 +54,7 @@ def best_order(
     if steps is None:
         among = max(count, among)
         steps = _default_steps(among)
-        patience = math.inf if thorough else max(_PATIENCE_STEPS, _PATIENCE_WORK // among)
+        patience = max(_PATIENCE_STEPS, _PATIENCE_WORK // among)
     for step in range(min(steps, 8 * count * count)):
         if step - last_gain > patience:
             break

@@ -60,6 +60,13 @@ def test_a_naive_loop_keeps_the_matrix_unit_busy():
     assert mca.matrix_busy(after.text, "gfx942") >= 0.95
 
 
+def test_a_long_epilogue_takes_no_effort_from_the_loop_that_multiplies():
+    epilogue = "after:\n" + "v_add_u32 v1, v1, v1\n" * 2000 + "s_cbranch_scc1 after\ns_endpgm"
+    texts = naive_loop(), naive_loop().replace("s_endpgm", epilogue)
+    alone, followed = (optimize(text, "gfx942").text.partition(b"s_cbranch")[0] for text in texts)
+    assert followed == alone
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_small_regions_come_near_the_best_order(seed):
     text = small_region(seed, 6)

@@ -11,8 +11,8 @@ from asyncgen.asm.listing import Listing, decode
 from asyncgen.asm.reading.branches import Branches
 from asyncgen.asm.reading.comments import without_blocks
 from asyncgen.asm.reading.files import File, check_size, read_bytes
+from asyncgen.asm.reading.marking import MarkedFiles
 from asyncgen.asm.reading.parser import Parser
-from asyncgen.asm.reading.program import Program
 from asyncgen.asm.reading.target import choose_target, declared_targets
 from asyncgen.asm.reading.words import decode_words
 from asyncgen.errors import ReadError
@@ -75,10 +75,10 @@ def _read(
 def _read_expanded(main: File, place: Source, arch: str | None, include: list[Path]) -> Listing:
     from asyncgen.asm.reading.expansion import expand  # It imports subprocess, which is slow.
 
-    program = Program(main, include)
-    declared = (each for file in program.files for each in declared_targets(file.name, file.plain))
+    marking = MarkedFiles(main, include)
+    declared = (each for file in marking.files for each in declared_targets(file.name, file.plain))
     target = choose_target(main.name, arch, declared)
-    expansion = expand(program, target, place)
+    expansion = expand(marking, target, place)
     listing = Listing(main.name, target, main.lines, expansion.lines)
     listing.macro_lines = expansion.macro_lines
     return _filled(listing, without_blocks(expansion.lines).lines, sources=expansion.sources)

@@ -40,7 +40,7 @@ class Line(NamedTuple):
     has_statement: bool
 
 
-class Program:
+class MarkedFiles:
     def __init__(self, main: File, folders: Sequence[Path]) -> None:
         self.files = [main]
         self.folders = [*folders, Path()]
