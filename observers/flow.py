@@ -68,6 +68,12 @@ class Walk:
         self._instructions = instructions
         self._blocks = blocks
         self._meets = meets
+        self._last_latch = {
+            header: number
+            for number, block in enumerate(blocks)
+            for header in block.successors
+            if header <= number
+        }
         self.entries: dict[int, States] = {}
         self.lacks: list[dict[int, Lack]] = [{} for _ in blocks]
 
@@ -107,12 +113,18 @@ class Walk:
                     lacks[index] = Lack([*needs, need], [*pads, *panel.padder.meet([need])])
 
     def _settle(self, root: int) -> Iterator[None]:
-        # Earliest first, so that a loop settles before the code after it is looked at.
+        # A loop settles before the code after it is looked at. It is gone through to its end each
+        # time, since starting again at every back edge would take a pass for each of them.
         queue, queued = [root], {root, len(self._blocks)}
-        visited = 0
-        while queue:
+        again: list[int] = []
+        visited = loop_end = 0
+        while queue or again:
+            if again and (not queue or queue[0] > loop_end):
+                while again:
+                    heapq.heappush(queue, again.pop())
             number = heapq.heappop(queue)
             queued.remove(number)
+            loop_end = max(loop_end, self._last_latch.get(number, 0))
             block = self._blocks[number]
             self._panel.restore(self.entries[number])
             lacks = self.lacks[number] = {}
@@ -130,8 +142,11 @@ class Walk:
                 if merged != known:
                     self.entries[successor] = merged
                     if successor not in queued:
-                        heapq.heappush(queue, successor)
                         queued.add(successor)
+                        if successor > number:
+                            heapq.heappush(queue, successor)
+                        else:
+                            again.append(successor)
 
     def _visit(self, piece: range, lacks: dict[int, Lack]) -> None:
         panel, meets = self._panel, self._meets
