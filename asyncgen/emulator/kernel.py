@@ -10,6 +10,7 @@ from asyncgen.asm.listing import Listing
 from asyncgen.emulator.errors import EmulatorError
 from asyncgen.errors import suggestion
 from asyncgen.ir import masks
+from asyncgen.isa.targets import SPECIAL_SGPRS
 
 # The assembler's defaults, where they are not zero.
 _DEFAULTS = {
@@ -19,7 +20,6 @@ _DEFAULTS = {
     "dx10_clamp": 1,
     "ieee_mode": 1,
 }
-_SPECIAL_SGPRS = 6
 
 
 class Kernel:
@@ -44,7 +44,7 @@ class Kernel:
             vgprs = min(vgprs, self["accum_offset"])
             agprs -= vgprs
         # An object holds only a rounded total, of which the special SGPRs may take less.
-        sgprs = self["next_free_sgpr"] + (0 if self.listing.lines else _SPECIAL_SGPRS)
+        sgprs = self["next_free_sgpr"] + (0 if self.listing.lines else SPECIAL_SGPRS)
         counts = {"v": vgprs, "a": agprs, "s": sgprs}
         return {file: min(count, masks.FILE_SIZE[file]) for file, count in counts.items()}
 

@@ -44,6 +44,9 @@ class Target(NamedTuple):
         return 2 if width == 2 else 4
 
 
+SPECIAL_SGPRS = 6
+"""VCC, the XNACK mask and the flat scratch base, which a gfx9 kernel's SGPR count includes."""
+
 _CDNA_REGISTERS = {"v": 256, "a": 256, "s": 102}
 _CDNA_COUNTERS = {"vmcnt": 63, "lgkmcnt": 15, "expcnt": 7}
 _GFX12_REGISTERS = {"v": 256, "a": 0, "s": 106}

@@ -9,13 +9,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from asyncgen.errors import RegisterError
-from asyncgen.isa.targets import Target
+from asyncgen.isa.targets import SPECIAL_SGPRS, Target
 
 LARGEST_BLOCK = 1024
 _SIMDS = 4
 _BARRIERS = 16
-_SPECIAL_SGPRS = 6
-"""VCC, the XNACK mask and the flat scratch base. All are kept, so any code may name them."""
 _WAVES_BY_SGPRS = ((80, 10), (88, 9), (100, 8), (108, 7))
 
 
@@ -71,7 +69,7 @@ def measure(target: Target, registers: Mapping[str, int], lds: int, block: int) 
     unit = COMPUTE_UNITS[target.name]
     vgprs, agprs, sgprs = registers["v"], registers["a"], registers["s"]
     total = _accumulator_offset(vgprs) + agprs if unit.unified and agprs else max(vgprs, agprs)
-    total_sgprs = sgprs + _SPECIAL_SGPRS
+    total_sgprs = sgprs + SPECIAL_SGPRS  # All are kept, so any code may name them.
     waves = divide_up(block, target.wave_size)
     by_vgprs = unit.vgprs // round_up(max(total, 1), unit.vgpr_granule)
     if by_vgprs < (needed := divide_up(waves, _SIMDS)):

@@ -10,7 +10,7 @@ from asyncgen.asm.reading import llvm
 from asyncgen.asm.reading.expressions import is_name
 from asyncgen.asm.reading.target import choose_target
 from asyncgen.errors import ReadError
-from asyncgen.isa.targets import TARGETS, Target
+from asyncgen.isa.targets import SPECIAL_SGPRS, TARGETS, Target
 from asyncgen.toolchain.finding import TRIPLE
 
 _PROCESSOR = re.compile(r"^\s*Flags:\s+0x\w+, (gfx[\w-]+)(.*)", re.MULTILINE)
@@ -22,8 +22,6 @@ _SECTION = re.compile(r"Disassembly of section (.*):")
 _LABEL = re.compile(r"([\da-f]+) <(.*)>:")
 _RELOCATION = re.compile(r"\s+[\da-f]+:\s+R_AMDGPU_(\w+)\s+([^+-]*)(.*)")
 _KERNEL_ALIGNMENT = 256
-_SPECIAL_SGPRS = 6
-"""VCC, the XNACK mask and flat scratch, which the assembler reserves by default."""
 
 
 class Disassembly(NamedTuple):
@@ -64,7 +62,7 @@ def _assemblable(descriptor: str, target: Target) -> Iterator[str]:
     for line in descriptor.split("\n"):
         field, _, value = line.partition(" ")
         if field.endswith("next_free_sgpr"):
-            yield f"{field} {min(int(value) - _SPECIAL_SGPRS, target.registers['s'])}"
+            yield f"{field} {min(int(value) - SPECIAL_SGPRS, target.registers['s'])}"
         elif ".amdhsa_reserve_" not in field:
             yield line
 
