@@ -23,9 +23,9 @@ def gfx12_observers(target: Target, clock: Clock, checking: bool, trusting: bool
             observers.append(Spacing(rules, measure, exact=checking))
     observers.append(Escorts(applying(ESCORTS, target, checking), exact=checking))
     if target.name == "gfx1250":
-        observers.append(ReplayWaits(target, exact=checking, trusting=trusting))
+        observers.append(ReplayWaits(target, clock, exact=checking, trusting=trusting))
         if "xnack-" not in target.features:
             observers.append(ScalarClauses(clock))
     else:
-        observers += [SplitWaits(target, exact=checking, trusting=trusting), SgprReads()]
+        observers += [SplitWaits(target, clock, exact=checking, trusting=trusting), SgprReads()]
     return observers if checking else [*observers, PcOffsets(), HardClauses()]

@@ -24,6 +24,6 @@ def safety_observers(
 
         return gfx12_observers(target, clock, checking, trusting)
     rules = applying(RULES, target, checking)
-    waits = Waits(target, exact=checking, trusting=trusting)
+    waits = Waits(target, clock, exact=checking, trusting=trusting)
     observers: list[Observer] = [Hazards(rules, clock), waits, Vccz(), WriteBack()]
     return observers if "xnack-" in target.features else [*observers, Clauses(clock)]

@@ -18,6 +18,7 @@ from observers.hazards.escorts import ESCORTS
 from observers.hazards.rule import forms
 from observers.safety import RULES
 from tools import llvm_oracle
+from tools.assembler import assemble
 from tools.compare_binding import plausible
 from tools.llvm_tools import OracleError
 from tools.machine_ir import untranslatable
@@ -108,7 +109,8 @@ def _attempts(target: Target, group: Sequence[tuple[str, Encoding]], seed: int) 
             effects = binder.bind(name, operands, modifiers)
         except InstructionError:
             continue
-        if re.match(r"\S+ src_", effects.text):
+        results = (effects.operands[place] for place in effects.form.places(("dst", "sdst")))
+        if any(str(result).startswith("src_") for result in results):
             continue  # The assembler takes it for a destination, though nothing can write it.
         if effects.form not in forms("gds") or rng.random() < 0.1:
             yield effects.text
@@ -122,7 +124,8 @@ def pool(arch: str, seed: int, copies: int = 1) -> list[str]:
         weight = max(_COMMON[target.generation].get(trait, 1) for trait in group[0][1].traits)
         attempts = _attempts(target, group, rng.getrandbits(32))
         lines += [line for _, line in zip(range(copies * weight), attempts, strict=False)]
-    return _judgeable(list(dict.fromkeys(lines)), arch)
+    answers = assemble(arch, lines)
+    return _judgeable([line for line, answer in answers.items() if not answer.error], arch)
 
 
 def _judgeable(lines: list[str], arch: str) -> list[str]:

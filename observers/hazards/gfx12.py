@@ -45,7 +45,7 @@ def _matrix_inputs(wmma: Effects) -> int:
 
 
 def _sources(effects: Effects) -> int:
-    return effects.mask("src0", "src1", "src2") | effects.reads & VGPRS
+    return effects.mask("src0", "src1", "src2", "other") | effects.reads & VGPRS
 
 
 def _lds_address(copy: Effects) -> int:

@@ -20,6 +20,7 @@ from asyncgen.isa.targets import Target
 from observers.padding import is_inserted
 from observers.protocol import (
     JUMP,
+    Clock,
     FlowObserver,
     Need,
     Observe,
@@ -52,7 +53,8 @@ State = tuple[tuple[Saved, ...], tuple[bool, ...]]
 class Waits(FlowObserver[State]):
     """With `trusting`, a count written before a barrier settles the loads to LDS before it."""
 
-    def __init__(self, target: Target, *, exact: bool = False, trusting: bool = False) -> None:
+    def __init__(self, target: Target, clock: Clock, *, exact: bool, trusting: bool) -> None:
+        self._clock = clock
         self._flushes_at_barrier = target.name == "gfx908"
         self._exact = exact
         self._trusting = trusting
@@ -62,6 +64,8 @@ class Waits(FlowObserver[State]):
         self._copiers = tuple(counter for counter in self._counters if counter.facts.copies)
         self._doubts_order = False
         """It reasons as LLVM does, and has seen a form that completes out of order."""
+        self._flat_until: int | None = None
+        """The end of a run of waits that began with a flat access pending. LLVM takes it as one."""
         self._raised: list[Counter] = []
         """The counters of the forms seen so far. The rest need no looking at."""
 
@@ -104,6 +108,8 @@ class Waits(FlowObserver[State]):
     def _wait(self, effects: Effects, instruction: Instruction) -> None:
         if not self._raised:
             return
+        if self._doubts_order and self._flat_pending(self._clock.now - 1):
+            self._flat_until = self._clock.now
         for name, left in effects.waits:
             counter = self._named[name]
             if not left:
@@ -164,6 +170,7 @@ class Waits(FlowObserver[State]):
     def restore(self, state: State) -> None:
         for counter, saved in zip(self._counters, state[0], strict=True):
             counter.restore(saved)
+        self._flat_until = None
         self._counted = set(itertools.compress(self._copiers, state[1]))
 
     def merge(self, one: State, other: State) -> State:
@@ -179,13 +186,15 @@ class Waits(FlowObserver[State]):
         return Need(counter.name, left, reason, registers, effects, instruction)
 
     def _out_of_order(self, counter: Counter) -> bool:
-        # While a flat access is pending on either of its counters, LLVM trusts neither.
-        for other in self._raised:
-            if other.unordered and (
-                other is counter or any("flat" in e.form.traits for e in other.unordered)
-            ):
-                return True
-        return False
+        return bool(counter.unordered) or self._flat_pending(self._clock.now)
+
+    def _flat_pending(self, time: int) -> bool:
+        """While one is, on either of its counters, LLVM trusts no count."""
+        for counter in self._raised:
+            for effects in counter.unordered:
+                if "flat" in effects.form.traits:
+                    return True
+        return self._flat_until == time
 
     def _for_registers(self, counter: Counter, effects: Effects, in_order: bool) -> list[Need]:
         """`in_order` says that its own result lands after those of the ordered accesses."""

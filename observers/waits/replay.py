@@ -15,7 +15,7 @@ from asyncgen.ir.masks import SCALAR, SCC
 from asyncgen.isa.form import Form
 from asyncgen.isa.targets import Target
 from observers.hazards.hard_clauses import S_CLAUSE
-from observers.protocol import Need, Observe, Peek, Reason, Severity, ask_both, tell_both
+from observers.protocol import Clock, Need, Observe, Peek, Reason, Severity, ask_both, tell_both
 from observers.waits.counter import Counter
 from observers.waits.observer import State
 from observers.waits.split import SplitWaits
@@ -32,8 +32,8 @@ class ReplayWaits(SplitWaits):
     looser than LLVM whichever way that resolves the mixture.
     """
 
-    def __init__(self, target: Target, *, exact: bool = False, trusting: bool = False) -> None:
-        super().__init__(target, exact=exact, trusting=trusting)
+    def __init__(self, target: Target, clock: Clock, *, exact: bool, trusting: bool) -> None:
+        super().__init__(target, clock, exact=exact, trusting=trusting)
         self._xcnt = self._named["xcnt"]
         self._storing = False
         """A store was in flight at the last vector access, so that loadcnt implies nothing."""

@@ -55,6 +55,16 @@ gfx942 LLVM trusts no count while a flat access is pending on either counter
   ~ s_waitcnt vmcnt(0)
     v_mov_b32 v6, v4
 
+gfx942 LLVM takes adjacent waits as one, so the flat access still counts
+    flat_load_dword v9, v[2:3]
+    s_waitcnt vmcnt(0)
+    global_load_dword v4, v0, s[0:1]
+    global_load_dword v5, v0, s[0:1]
+    s_waitcnt lgkmcnt(0)
+    s_waitcnt vmcnt(1)
+  ~ s_waitcnt vmcnt(0)
+    v_mov_b32 v6, v4
+
 gfx942 LLVM takes an SDWA class compare to write VCC
     s_load_dwordx2 vcc, s[0:1], 0
   ~ s_waitcnt lgkmcnt(0)

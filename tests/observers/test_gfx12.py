@@ -188,6 +188,11 @@ CASES = f"""
 + s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)
   s_load_b64 s[2:3], s[0:1], src_flat_scratch_base_lo
 
+== gfx1250: a WMMA's scale comes from a transcendental
+  v_s_rsq_f32 s0, 2.0
++ v_nop
+  v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], v[0:7], s0, s1
+
 == gfx1200: LLVM takes ds_nop to read M0
   s_get_barrier_state m0, -1
 ~ s_wait_kmcnt 0
