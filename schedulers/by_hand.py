@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from asyncgen.ir import masks, pseudo
 from asyncgen.ir.instruction import Instruction
 from observers.protocol import Need
 from schedulers.closing import close_all
+from schedulers.current import ENGINE, running_engine
 from schedulers.engine import Engine
 from schedulers.host import Step
 from schedulers.scheduler import Scheduler
@@ -45,15 +47,21 @@ class ByHand:
         self._host.engines.append(self._engine)
         self._engine.open(scheduler)
         self._to_resume: Stream | None = self._engine.tree.root
+        self._placing: Stream | None = None
 
     async def next(self) -> Instruction:
         chosen = self._relay.chosen
+        if driver := running_engine(self._host):
+            self._engine.tree.is_placed = driver.tree.running.placed or driver.tree.is_placed
+        outer = ENGINE.set(self._engine)
         try:
             while not chosen and not self._engine.tree.root.ended:
                 await self._advance()
         except BaseException as error:
             await self.close(error)
             raise
+        finally:
+            ENGINE.reset(outer)
         if not chosen:
             await self.close()
             raise StopAsyncIteration
@@ -61,13 +69,21 @@ class ByHand:
 
     async def _advance(self) -> None:
         engine, stream = self._engine, self._to_resume
-        if stream is None and engine.tree.to_resume:
+        if self._placing:
+            stream, self._placing = self._placing, None
+            engine.hold(stream, stream.instruction)
+            self._admit(stream)
+        elif stream is None and engine.tree.to_resume:
             await engine.resume(engine.tree.to_resume.pop())
         elif stream is None:
-            stream = self._to_resume = engine.chooser.choose()
-            if not _places_values(stream.step):
-                engine.check_races(stream)
-            engine.admit(stream)
+            stream = engine.chooser.choose()
+            step = stream.step
+            if _places_values(step) and not step.ordinary and step.effects.touched & masks.EXEC:
+                # A copy of EXEC is followed by its register, which others may yet take first.
+                self._placing = stream
+                self._relay.chosen.append(pseudo.placing(stream.instruction))
+            else:
+                self._admit(stream)
         else:
             self._to_resume = None
             if _places_values(stream.step):
@@ -76,6 +92,12 @@ class ByHand:
                 if not _places_values(stream.step):
                     engine.check_races(stream)
             await engine.resume(stream)
+
+    def _admit(self, stream: Stream) -> None:
+        self._to_resume = stream
+        if not _places_values(stream.step):
+            self._engine.check_races(stream)
+        self._engine.admit(stream)
 
     async def close(self, cause: BaseException | None = None) -> None:
         if self._engine in self._host.engines:

@@ -15,6 +15,7 @@ from asyncgen.ir.instruction import Instruction, Made, cite
 from observers.flow import finish
 from schedulers.choosing import Chooser
 from schedulers.closing import close_all
+from schedulers.current import ENGINE
 from schedulers.host import NO_STEP, Host, Outlet, Step
 from schedulers.pacing import Pacer
 from schedulers.rules import Rules
@@ -56,6 +57,7 @@ class Engine:
         """Run a stream to its end. Every producer is closed, however it ends."""
         root, locks = self.tree.root, self.rules.locks
         held = list(locks.holds)
+        outer = ENGINE.set(self)
         try:
             self.open(producer)
             await self.resume(root)
@@ -67,6 +69,8 @@ class Engine:
         except BaseException as error:
             await self.close(error)
             raise
+        finally:
+            ENGINE.reset(outer)
         if len(self.host.engines) > 1 or self._spent:
             await self.close(None)
         self.rules.ended_by = None

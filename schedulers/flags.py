@@ -92,7 +92,6 @@ class Flag:
             for strand, reader in self._unset_reads.items():
                 if not precedes(strand, stream.before):
                     raise self._race(reader, stream.instruction)
-            self._unset_reads.clear()
         if self._strand is not stream.strand:
             if self._strand:
                 self._rivals[self._strand[0]] = self._strand[1]

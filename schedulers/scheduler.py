@@ -76,6 +76,8 @@ class Scheduler(abc.ABC):
             raise AsyncgenError(
                 f"this {type(self).__name__} has finished, and takes no more streams"
             )
+        if self.ordered and self.owner is not None:
+            self.owner.engine.tree.check_adding(self)
         stream = Stream(producer, self, len(self.members))
         self.members.append(stream)
         self.unstarted.append(stream)

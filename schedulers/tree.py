@@ -6,8 +6,9 @@ import functools
 from collections import deque
 from typing import TYPE_CHECKING
 
-from asyncgen.errors import AsyncgenError, LockError
+from asyncgen.errors import AsyncgenError, LockError, RaceError
 from asyncgen.ir.instruction import cite
+from schedulers.current import running_engine
 from schedulers.host import NO_STEP
 from schedulers.rules import Rules
 from schedulers.scheduler import Scheduler
@@ -36,6 +37,8 @@ class Tree:
         """The streams that are running and have no group."""
         self.to_resume = deque[Stream]()
         """Streams whose producers must run before the next choice, the next one last."""
+        self.is_placed = False
+        """It is iterated by hand, by a stream that an `ordered` scheduler places."""
         self._side_by_side = 0
         self._added_after: dict[Stream, tuple[int, Before]] = {}
         """For those added to a Sequential, the episode and strands of their adder."""
@@ -56,6 +59,11 @@ class Tree:
             raise AsyncgenError(f"this {type(group).__name__} has been used; a scheduler runs once")
         if group.ctx is not self._engine.host:
             raise AsyncgenError(f"this {type(group).__name__} was made for another context")
+        if self.is_placed and group.concurrent and not group.ordered and group.ctx.strict:
+            raise RaceError(
+                f"this {type(group).__name__} is iterated by hand within a Pattern, which would "
+                "take its choices for the author's order and hide races; yield it instead"
+            )
         del group.ctx.unused_schedulers[group]
         group.owner, stream.group = stream, group
         stream.step, stream.floor, stream.turn = NO_STEP, 0, -1
@@ -69,24 +77,43 @@ class Tree:
     def added(self, group: Scheduler, stream: Stream) -> None:
         """A stream was added to a running scheduler. It comes after what the adder has done."""
         assert group.owner is not None
-        adder, races = self.running, self._races
-        if not group.concurrent:
-            episode, earlier = group.adders
+        adder = self._adder(group)
+        before = adder.before if adder else NOTHING
+        if group.concurrent:
+            self._start_added(group, joined(group.owner.before, before), adder)
+            self.to_resume.appendleft(stream)
+            self.refocus()
+        elif adder:
+            races, (episode, earlier) = self._races, group.adders
             races.check_adding(adder, earlier if episode == races.episode else NOTHING)
-            group.adders = self._added_after[stream] = (races.episode, adder.before)
-            races.new_strand(adder, adder.before)
-            return
-        before = joined(group.owner.before, adder.before)
+            group.adders = self._added_after[stream] = (races.episode, before)
+            races.new_strand(adder, before)
+
+    def check_adding(self, group: Scheduler) -> None:
+        """Raises RaceError if the turn at which an `ordered` one gets a stream is not fixed."""
+        stream = self._adder(group)
+        while stream and stream.parent and stream.parent is not group:
+            is_fixed = stream.parent.ordered or not stream.parent.concurrent
+            stream = stream.outer if is_fixed else None
+        if not (stream and stream.parent) and group.ctx.strict:
+            raise RaceError(
+                f"race: when this {type(group).__name__} gets the added stream depends on the "
+                "schedule; add it before the start, or from a stream that it places"
+            )
+
+    def _adder(self, group: Scheduler) -> Stream | None:
+        """None for another task, which nothing orders against any stream."""
+        return self.running if running_engine(group.ctx) else None
+
+    def _start_added(self, group: Scheduler, before: Before, adder: Stream | None) -> None:
         # Whichever gets its strand first stays on the chain. That should be the one that will go
         # on adding: in a relay the new stream, but one that has added before is the likelier.
-        if adder.has_added:
-            races.new_strand(adder, adder.before)
+        if adder and adder.has_added:
+            self._races.new_strand(adder, adder.before)
         self._start(group.unstarted.pop(), group, before)
-        if not adder.has_added:
-            races.new_strand(adder, adder.before)
-        adder.has_added = True
-        self.to_resume.appendleft(stream)
-        self.refocus()
+        if adder and not adder.has_added:
+            self._races.new_strand(adder, adder.before)
+            adder.has_added = True
 
     def going(self, leaf: Stream) -> None:
         """A placed stream is about to issue, after all that was placed before it."""

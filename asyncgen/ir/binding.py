@@ -31,7 +31,7 @@ class Binder:
     """
 
     def __init__(self, target: Target, strict: bool = True) -> None:
-        self._target, self._strict = target, strict
+        self.target, self._strict = target, strict
         self._table = table(target.name)
         # A tree of dicts, with a level for the name and for each operand and modifier.
         self._shapes: dict[object, Any] = {}
@@ -56,8 +56,10 @@ class Binder:
             if modifiers:
                 for key, value in modifiers.items():
                     node = node[key][type(value)]
-                    if key not in OFFSETS or type(value) is not int:
-                        node = node[tuple(value) if type(value) is list else value]
+                    if type(value) is tuple or type(value) is list:
+                        node = node[(*value, *map(type, value))]
+                    elif key not in OFFSETS or type(value) is not int:
+                        node = node[value]
             effects: Effects | None = node[_SHORTCUT](operands, modifiers)
         except (KeyError, TypeError):  # A new shape, or a value that cannot be a key.
             effects = None
@@ -77,7 +79,7 @@ class Binder:
             if self._strict:
                 raise UnknownOpcodeError(self._why_unknown(name))
             return self._bind_loosely(name, None, operands, modifiers, destinations)
-        fields = immediates.FIELDS.get((self._target.generation, encodings[0].name))
+        fields = immediates.FIELDS.get((self.target.generation, encodings[0].name))
         if fields and modifiers and not operands:
             try:
                 immediate, text = immediates.pack(encodings[0].name, fields, modifiers)
@@ -87,7 +89,7 @@ class Binder:
             else:
                 match = Match(encodings[0], (immediate,), [], modifiers)
                 return self._effects(match, f"{name} {text}")
-        outcome = choose(encodings, operands, modifiers, self._target)
+        outcome = choose(encodings, operands, modifiers, self.target)
         if not isinstance(outcome, Match):
             if not self._strict:
                 nearest = outcome[0].encoding
@@ -95,7 +97,7 @@ class Binder:
             reason = explain(outcome, operands, modifiers)
             if fields:
                 reason = f"it takes one 16-bit integer, or some of {', '.join(fields)}"
-            raise InstructionError(f"{name} on {self._target.name}: {reason}")
+            raise InstructionError(f"{name} on {self.target.name}: {reason}")
         text = _text(name, operands, outcome.modifiers, outcome.encoding.second_half)
         effects = self._effects(outcome, text)
         if path := _shape(name, given, given_modifiers):
@@ -103,14 +105,14 @@ class Binder:
         return effects
 
     def _remember(self, path: list[object], name: str, match: Match, form: Form) -> None:
-        if function := shortcut(name, match, form, self._target):
+        if function := shortcut(name, match, form, self.target):
             node = self._shapes
             for step in path:
                 node = node.setdefault(step, {})
             node[_SHORTCUT] = function
 
     def _effects(self, match: Match, text: str) -> Effects:
-        encoding, target = match.encoding, self._target
+        encoding, target = match.encoding, self.target
         operands = tuple(
             immediates.evaluate(target, special, operand)
             if type(operand) is str and (special := special_form(slot))
@@ -152,13 +154,13 @@ class Binder:
         reads, writes, kept = semantics.touched(behaviour, operands)
         facts = (encoding.name, behaviour.traits, roles, encoding.counters, encoding.passes)
         # Unknown names may never repeat, so their forms are not kept.
-        form = _form(self._target.name, *facts) if nearest else Form(*facts)
+        form = _form(self.target.name, *facts) if nearest else Form(*facts)
         return Effects(form, text, operands, modifiers, reads, writes, kept=kept)
 
     def _why_unknown(self, name: str) -> str:
         if LEFT_OUT.match(name.lower()):
             return f"{name} is a graphics opcode, which asyncgen does not support"
-        missing = f"{self._target.name} has no opcode {name}"
+        missing = f"{self.target.name} has no opcode {name}"
         mnemonic, suffix = split_suffix(name)
         if suffix and self._table.encodings(mnemonic):
             return f"{missing}; write {mnemonic}, which has no {suffix} encoding"
@@ -170,7 +172,8 @@ class Binder:
 
 def binder_for(target: Target, strict: bool = True) -> Binder:
     """A shared one, which knows the shapes that others have met. They change no result."""
-    return _shared_binder(target.id, strict)
+    shared = _shared_binder(target.id, strict)
+    return shared if shared.target == target else Binder(target, strict)
 
 
 @functools.cache
@@ -198,6 +201,8 @@ def _shape(name: str, operands: Sequence[Any], modifiers: Mapping[str, Any]) -> 
     path = [name, *map(operand_kind, operands)]
     for key, value in modifiers.items():
         path += [key, type(value)]
-        if key not in OFFSETS or type(value) is not int:
-            path.append(tuple(value) if isinstance(value, list) else value)
+        if isinstance(value, tuple | list):
+            path.append((*value, *map(type, value)))  # 1 equals True and 1.0, which are refused.
+        elif key not in OFFSETS or type(value) is not int:
+            path.append(value)
     return [] if None in path else path

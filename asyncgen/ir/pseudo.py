@@ -23,6 +23,8 @@ LOCK = "@lock"
 """Only carries locks and unlocks."""
 ALLOCATE = "@allocate"
 """Its operand is the value."""
+PLACE = "@place"
+"""Places the values among its operands. Unlike ALLOCATE, it leaves them unwritten."""
 ADVANCE = "@advance"
 """Its tokens are the ring."""
 WAIT_FOR = "@wait_for"
@@ -46,6 +48,11 @@ def pseudo(name: str, *operands: object, comment: str = "") -> Instruction:
     """Make a pseudo instruction, placed at the line that called this function's caller."""
     caller = sys._getframe(2)
     return spelled(name, operands, {}, comment, caller.f_code, caller.f_lasti)
+
+
+def placing(instruction: Instruction) -> Instruction:
+    """What gives an instruction's values their registers ahead of it."""
+    return spelled(PLACE, instruction.operands, {}, "", instruction._origin, instruction._position)
 
 
 @functools.cache

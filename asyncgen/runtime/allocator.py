@@ -121,8 +121,8 @@ class Allocator:
             self._place(value, index)
         inputs = effects.reads & ~effects.kept if effects.kept else effects.reads
         if self.clobbers.registers:
-            self.clobbers.read(inputs, instruction)
-            self.clobbers.write(effects.writes, every_lane)
+            self.clobbers.read(inputs, effects.form, instruction)
+            self.clobbers.write(effects.writes & ~effects.kept, every_lane)
         unset = inputs & self.unwritten
         if unset and self._strict:
             raise RegisterError(

@@ -5,6 +5,11 @@ from __future__ import annotations
 from asyncgen.errors import RegisterError
 from asyncgen.ir import masks
 from asyncgen.ir.instruction import Instruction, cite
+from asyncgen.isa.form import Form
+from observers.hazards.rule import Forms
+
+_ANY_LANE = Forms("dpp | mfma | wmma | v_readlane_b32 | v_permlane.* | ds_.*(permute|swizzle).*")
+"""These may read a lane that is not active."""
 
 
 class Clobbers:
@@ -19,10 +24,11 @@ class Clobbers:
         self._at_branches: dict[str, int] = {}
         self._at_labels: dict[str, int] = {}
 
-    def read(self, registers: int, instruction: Instruction) -> None:
+    def read(self, registers: int, form: Form, instruction: Instruction) -> None:
         """Raises RegisterError if one may still hold what a value wrote."""
         registers &= self.registers
-        _refuse(registers & ~self._restored, instruction, "reads")
+        sure = self._restored & ~self._in_some_lanes if form in _ANY_LANE else self._restored
+        _refuse(registers & ~sure, instruction, "reads")
         self._read |= registers
 
     def write(self, registers: int, every_lane: bool) -> None:
@@ -38,8 +44,9 @@ class Clobbers:
 
     def branch(self, label: str, instruction: Instruction) -> None:
         if label in self._at_labels:
-            lost = self._at_labels[label] & ~self._restored & self._read
-            _refuse(lost, instruction, "goes back to code that may read")
+            if lost := self._at_labels[label] & ~self._restored:
+                _refuse(lost & self._read, instruction, "goes back to code that may read")
+                self._at_branches = {name: r & ~lost for name, r in self._at_branches.items()}
         else:
             self._at_branches[label] = self._at_branches.get(label, -1) & self._restored
 

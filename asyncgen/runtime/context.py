@@ -145,6 +145,8 @@ class Context:
     def peek(self, instruction: Instruction) -> Forecast:
         """What issuing this instruction now would cost. Changes nothing."""
         self.deferrals.refuse("ctx.peek")
+        if self.deferrals.put_off_free:
+            raise AsyncgenError("ctx.peek cannot see the instructions that `reordered` holds back")
         step = self.preparer.prepare(_one_instruction(instruction))
         if step.pending and step.pending.homeless:
             raise self.preparer.shortage(step.pending)

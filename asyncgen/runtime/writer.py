@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from asyncgen.errors import AsyncgenError
 from asyncgen.ir.annotations import with_comment
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction
@@ -40,6 +41,7 @@ class Writer:
         self._sink = sink
         self._lines: list[str] = []
         self._region: _Region | None = None
+        self._releasing = False
         self.uses_tokens = False
         # An observer that cannot follow branches counts on the padding that it saw.
         self._pins = any(
@@ -92,8 +94,11 @@ class Writer:
     def releasing(self) -> Iterator[None]:
         """Release what is held back, in pieces between which other tasks may run."""
         if self._region is not None:
-            yield from self._pad(self._region, self._lines)
-            self._region = None
+            lines: list[str] = []
+            self._releasing = True
+            yield from self._pad(self._region, lines)
+            self._lines += lines
+            self._region, self._releasing = None, False
 
     def _pad(self, region: _Region, lines: list[str]) -> Iterator[None]:
         panel = self._followed
@@ -120,6 +125,8 @@ class Writer:
         """What is held back, as it would be if the program ended here."""
         if self._region is None:
             return ""
+        if self._releasing:
+            raise AsyncgenError("another task is scheduling on this context; wait for it to end")
         state = self._followed.save()
         lines: list[str] = []
         finish(self._pad(self._region, lines))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir import pseudo
 from asyncgen.ir.effects import Effects
-from asyncgen.ir.instruction import Instruction, spelled
+from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.locks import Lock
 from schedulers.closing import close_all
 from schedulers.reordering.dependences import Dependences
@@ -28,8 +28,6 @@ from schedulers.stream import Producer, Stream
 if TYPE_CHECKING:
     from asyncgen.runtime.context import Context
 
-_PLACE = "@place"
-"""Places the values among its operands. Unlike `allocate()`, it leaves them unwritten."""
 _LONGEST_REGION = 4096
 _END = object()
 
@@ -126,8 +124,7 @@ class _Reordered:
             yield instruction
         else:
             if step.pending:
-                place = instruction._origin, instruction._position
-                yield spelled(_PLACE, instruction.operands, {}, "", *place)
+                yield pseudo.placing(instruction)
                 step = prepare(instruction)
             if step.pending and step.pending.placements:
                 raise AsyncgenError("issue each item of `reordered` before taking the next")

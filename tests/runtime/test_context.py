@@ -72,6 +72,18 @@ async def test_numpys_numbers_are_operands(ctx):
     assert np.float32(spelled[-1]) == numbers[-1]
 
 
+def test_what_other_contexts_have_issued_changes_no_verdict(ctx):
+    def add(bits):
+        return op.v_pk_add_f16(reg("v0"), reg("v1"), reg("v2"), op_sel=bits)
+
+    Context(ctx.target).emit(add([1, 0]))
+    with pytest.raises(InstructionError, match="op_sel"):
+        ctx.emit(add([1.0, 0]))
+    fewer = ctx.target._replace(registers={**ctx.target.registers, "s": 32})
+    with pytest.raises(InstructionError, match="32 SGPRs"):
+        Context(fewer).emit(op.s_mov_b32(reg("s50"), 0))
+
+
 def test_a_slice_with_gaps_is_shown_as_typed():
     with pytest.raises(AsyncgenError, match=r"\[0::4\] of a\[0:15\] is not"):
         reg("a[0:15]")[0::4]

@@ -112,11 +112,14 @@ V0, EXEC, SAVED = reg("v0"), reg("exec"), reg("s[0:1]")
 PIECES = {
     "write": op.v_mov_b32(V0, 2),
     "read": op.v_mov_b32(reg("v1"), V0),
+    "write-a-lane": op.v_writelane_b32(V0, 1, 0),
+    "write-half": op.ds_read_u16_d16(V0, reg("v2")),
+    "read-a-lane": op.v_readlane_b32(reg("s4"), V0, 63),
     "narrow": op.s_and_saveexec_b64(SAVED, reg("s[2:3]")),
     "widen": op.s_mov_b64(EXEC, SAVED),
-    **{f"{name}:": label(name) for name in "xy"},
-    **{f"{name}?": op.s_cbranch_scc1(name) for name in "xy"},
-    **{f"{name}!": op.s_branch(name) for name in "xy"},
+    **{f"{name}:": label(name) for name in "xyz"},
+    **{f"{name}?": op.s_cbranch_scc1(name) for name in "xyz"},
+    **{f"{name}!": op.s_branch(name) for name in "xyz"},
 }
 
 
@@ -133,6 +136,11 @@ PIECES = {
         ("x: write read x? read", True),
         ("write x: read x?", True),
         ("x? write y: read x: y?", False),
+        ("x? write y: z? x: y! z: read", False),
+        ("write-a-lane read", False),
+        ("write-half read", False),
+        ("write write-half read-a-lane read", True),
+        ("narrow write read-a-lane widen", False),
         ("narrow write read widen", True),
         ("narrow write widen read", False),
         ("write narrow write widen read", True),

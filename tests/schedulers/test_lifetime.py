@@ -81,6 +81,27 @@ def test_padding_a_long_loop_can_be_cancelled(backend, monkeypatch):
     assert 2100 <= observer.seen < 3000
 
 
+async def test_another_task_cannot_spoil_a_loop_by_asking_for_the_output(monkeypatch):
+    monkeypatch.setattr("schedulers.pacing._SECONDS_BEFORE_FIRST_TURN", -1)
+    monkeypatch.setattr("schedulers.pacing._SECONDS_BETWEEN_TURNS", -1)
+    ctx, refusals = Context("gfx90a"), set()
+
+    async def ask():
+        while True:
+            try:
+                ctx.output()
+            except AsyncgenError as error:
+                refusals.add(str(error)[:12])
+            await anyio.lowlevel.checkpoint()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(ask)
+        top = label("top").lock(Lock.Branch)
+        await ctx.schedule([NOP, top, [NOP] * 1000, op.s_cbranch_scc1("top").unlock()])
+        tasks.cancel_scope.cancel()
+    assert "another task" in refusals and len(code(ctx)) == 1003
+
+
 @on_both_loops
 async def test_a_producer_that_never_awaits_can_be_cancelled():
     async def endless():

@@ -161,3 +161,9 @@ async def test_a_context_cannot_end_with_a_lock_held():
     with pytest.raises(LockError, match="the context ended with the Branch"):
         async with Context("gfx942") as ctx:
             ctx.emit(lock(Lock.Branch))
+
+
+async def test_a_streams_own_write_does_not_excuse_its_read_of_an_unset_flag(ctx):
+    reads_first = [op.s_cselect_b32(s0, 1, 0), op.s_cmp_eq_u32(0, 0)]
+    with pytest.raises(RaceError, match="has not written"):
+        await ctx.schedule(RoundRobin(ctx, reads_first, [NOP, NOP, op.s_cmp_eq_u32(1, 1)]))

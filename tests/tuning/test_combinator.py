@@ -151,6 +151,9 @@ def test_refusals():
     ctx = context()
     with pytest.raises(AsyncgenError, match="cannot be nested"):
         generate(ctx, reordered(ctx, reordered(ctx, op.v_mov_b32(V0, 1))))
+    ctx = context()
+    with pytest.raises(AsyncgenError, match="peek cannot see"):
+        generate(ctx, reordered(ctx, map(ctx.peek, [op.v_mov_b32(V0, 1)])))
 
 
 def test_a_loop_inside_it_is_reordered_between_its_label_and_its_branch():

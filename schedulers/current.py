@@ -1,0 +1,18 @@
+"""Which engine, if any, is running the code of this task."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from schedulers.engine import Engine
+    from schedulers.host import Host
+
+ENGINE: ContextVar[Engine | None] = ContextVar("engine", default=None)
+
+
+def running_engine(host: Host) -> Engine | None:
+    """None in a task other than that of the context's schedule."""
+    engine = ENGINE.get()
+    return engine if engine and engine.host is host else None
