@@ -154,7 +154,7 @@ class Walk:
         for index in piece:
             effects, instruction = self._code[index], self._instructions[index]
             route = routes[effects.form]
-            if route.peek and (needs := route.peek(effects)):
+            if needs := route.needs(effects):
                 met = [need for need in needs if meets(need, instruction)] if meets else needs
                 lacks[index] = Lack(needs, panel.pad(met))
             clock.now += effects.wait_states

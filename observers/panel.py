@@ -12,20 +12,26 @@ from asyncgen.ir.instruction import Instruction
 from asyncgen.isa.form import Form
 from observers.memo import Memo
 from observers.padding import Pad, Padder
-from observers.protocol import Clock, FlowObserver, Need, Observer, ask_both
+from observers.protocol import Clock, FlowObserver, Need, Observer
 
 States = list[Any]
 
 
 class Route:
-    """The observers that one form concerns, with one call that asks them all if there are any."""
+    """The methods of the observers that one form concerns."""
 
-    __slots__ = ("observes", "peek")
+    __slots__ = ("observes", "peeks")
 
     def __init__(self, observers: Sequence[Observer], form: Form) -> None:
-        peeks = [peek for observer in observers if (peek := observer.peek_for(form))]
-        self.peek = functools.reduce(ask_both, peeks) if peeks else None
+        self.peeks = tuple(filter(None, [observer.peek_for(form) for observer in observers]))
         self.observes = tuple(filter(None, [observer.observe_for(form) for observer in observers]))
+
+    def needs(self, effects: Effects) -> Sequence[Need]:
+        needs: Sequence[Need] = ()
+        for peek in self.peeks:
+            if found := peek(effects):
+                needs = [*needs, *found] if needs else found
+        return needs
 
 
 class Panel:
@@ -40,8 +46,7 @@ class Panel:
 
     def needs(self, effects: Effects) -> Sequence[Need]:
         """What must come before this instruction if it is issued now."""
-        peek = self.routes[effects.form].peek
-        return peek(effects) if peek else ()
+        return self.routes[effects.form].needs(effects)
 
     def observe(self, effects: Effects, instruction: Instruction) -> None:
         self.clock.now += effects.wait_states

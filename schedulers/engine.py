@@ -108,9 +108,10 @@ class Engine:
                     needs = stream.needs
             try:
                 if step.plain and stream.frees == self.frees:
-                    reads, writes = step.reads, step.writes
-                    if (writes and writes & stream.unwritten) or (reads and reads & stream.unread):
-                        record(stream, reads, writes)
+                    if unwritten := stream.unwritten:
+                        reads, writes = step.reads, step.writes
+                        if (writes and writes & unwritten) or (reads and reads & stream.unread):
+                            record(stream, reads, writes)
                     issue(step, stream.instruction, needs)
                 else:
                     self.check_races(stream)

@@ -71,8 +71,8 @@ class WeightedRater(Rater):
 
     def rate(self, leaf: Stream) -> float:
         step, weights = leaf.step, self._weights
-        effects, peek = step.effects, step.route.peek
-        needs = leaf.needs = peek(effects) if peek else ()
+        effects = step.effects
+        needs = leaf.needs = step.route.needs(effects)
         leaf.turn = leaf.engine.chooser.turn
         cost = leaf.floor = weights.class_weights[effects.form]
         if step.pending:

@@ -101,11 +101,11 @@ class Binder:
         text = _text(name, operands, outcome.modifiers, outcome.encoding.second_half)
         effects = self._effects(outcome, text)
         if path := _shape(name, given, given_modifiers):
-            self._remember(path, name, outcome, effects.form)
+            self._remember(path, name, outcome, effects)
         return effects
 
-    def _remember(self, path: list[object], name: str, match: Match, form: Form) -> None:
-        if function := shortcut(name, match, form, self.target):
+    def _remember(self, path: list[object], name: str, match: Match, model: Effects) -> None:
+        if function := shortcut(name, match, model, self.target):
             node = self._shapes
             for step in path:
                 node = node.setdefault(step, {})

@@ -33,15 +33,15 @@ POST = "@post"
 AWAIT = "@await"
 """Its operands are the signal and how many posts it waits for."""
 
-_SECTION = re.compile(r"\.(text|data|rodata|bss|section|pushsection|popsection|previous)\b")
-_CODE_SECTION = re.compile(r'\.(text|popsection|previous|(push)?section\s+("?\.text|.*,\s*"\w*x))')
 _SYMBOL = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)
-# These would repeat, hide or add instructions behind the observers' backs.
-_EXPANDING = re.compile(
-    r"\.(macro|endm\w*|exitm|purgem|rept?|irpc?|endr|if\w*|else\w*|endif|include|incbin|end|org)"
-    r"(?![\w.$])",
-    re.IGNORECASE,
+# These are compiled on first use, which spares a program without directives the time.
+_SECTION = r"\.(text|data|rodata|bss|section|pushsection|popsection|previous)\b"
+_CODE_SECTION = r'\.(text|popsection|previous|(push)?section\s+("?\.text|.*,\s*"\w*x))'
+_EXPANDING = (
+    r"(?i)\.(macro|endm\w*|exitm|purgem|rept?|irpc?|endr|if\w*|else\w*|endif|include|incbin|end"
+    r"|org)(?![\w.$])"
 )
+"""These would repeat, hide or add instructions behind the observers' backs."""
 
 
 def pseudo(name: str, *operands: object, comment: str = "") -> Instruction:
@@ -79,9 +79,9 @@ def check_symbol(name: object) -> str:
 
 def in_code_after(directive: str, in_code: bool) -> bool:
     """Whether what follows a directive goes into a code section."""
-    if not _SECTION.match(directive):
+    if not re.match(_SECTION, directive):
         return in_code
-    return bool(_CODE_SECTION.match(directive))
+    return bool(re.match(_CODE_SECTION, directive))
 
 
 def comment(text: str) -> Instruction:
@@ -100,7 +100,12 @@ def directive(text: str, comment: str = "") -> Instruction:
     if not is_line or not re.fullmatch(r"\.[A-Za-z_]\w*(\s.*)?", text):
         raise InstructionError(f"{text!r} is not a directive: one line that starts with a dot")
     unquoted = re.sub(r'"(\\.|[^"\\])*"', "", text)
-    if _EXPANDING.match(text) or "/*" in unquoted or '"' in unquoted or re.match(r"\S+\s+:", text):
+    if (
+        re.match(_EXPANDING, text)
+        or "/*" in unquoted
+        or '"' in unquoted
+        or re.match(r"\S+\s+:", text)
+    ):
         raise InstructionError(f"{text!r} could change which instructions are assembled")
     return pseudo(DIRECTIVE, text, comment=comment)
 

@@ -22,7 +22,6 @@ from asyncgen.ir.pseudo import check_symbol
 from asyncgen.ir.registers import Fixed, Modified
 from asyncgen.ir.semantics import behaviour, line
 from asyncgen.isa import numbers
-from asyncgen.isa.form import Form
 from asyncgen.isa.modifiers import spell_modifier
 from asyncgen.isa.opcodes import Slot
 from asyncgen.isa.targets import Target
@@ -56,11 +55,18 @@ def _symbol_kind(text: str) -> type | None:
         return None
 
 
+class _Blank(Effects):
+    """Filling in the fields of an instance is quicker than calling a Python `__init__`."""
+
+    __slots__ = ()
+    __init__ = object.__init__
+
+
 class _UnsuitableError(Exception):
     """Other instructions of this shape might not be like this one."""
 
 
-def shortcut(name: str, match: Match, form: Form, target: Target) -> Shortcut | None:
+def shortcut(name: str, match: Match, model: Effects, target: Target) -> Shortcut | None:
     """A function that binds instructions of the same shape as this one, if that is safe."""
     encoding = match.encoding
     literals = len(constraints.literals(match))
@@ -70,7 +76,7 @@ def shortcut(name: str, match: Match, form: Form, target: Target) -> Shortcut | 
     if encoding.traits & {"wait", "nop", "dual"}:
         return None
     try:
-        return _Writer(match, target).function(name, form)
+        return _Writer(match, target).function(name, model)
     except _UnsuitableError:
         return None
 
@@ -80,7 +86,7 @@ class _Writer:
 
     def __init__(self, match: Match, target: Target) -> None:
         self._match, self._target = match, target
-        self._globals: dict[str, Any] = {"Effects": Effects}
+        self._globals: dict[str, Any] = {"Blank": _Blank}
         self._guards: list[str] = []
         self._masks: dict[int, str] = {}
 
@@ -120,7 +126,7 @@ class _Writer:
             raise _UnsuitableError
         return f"{self._constant(numbers.spell_number)}({variable})"
 
-    def function(self, name: str, form: Form) -> Shortcut:
+    def function(self, name: str, model: Effects) -> Shortcut:
         encoding, operands, absent, modifiers = self._match
         does = behaviour(encoding, modifiers)
         given = [index for index in range(len(operands)) if index not in absent]
@@ -148,18 +154,24 @@ class _Writer:
             return " | ".join([self._constant(implicit)] * bool(implicit) + parts) or "0"
 
         filled = (self._constant(x) if n in absent else f"o{n}" for n, x in enumerate(operands))
-        arguments = [
-            self._constant(form),
-            f'f"{text}"',
-            f"({', '.join(filled)},)" if absent else "operands",
-            f"{{{', '.join(values)}}}" if offsets else self._constant(modifiers),
-            union(does.reads, "read", "update", "keep"),
-            union(does.writes, "write", "update", "keep"),
-        ]
+        fields = {
+            "text": f'f"{text}"',
+            "operands": f"({', '.join(filled)},)" if absent else "operands",
+            "reads": f"reads = {union(does.reads, 'read', 'update', 'keep')}",
+            "writes": f"writes = {union(does.writes, 'write', 'update', 'keep')}",
+            "touched": "reads | writes",
+        }
+        if offsets:
+            fields["modifiers"] = f"{{{', '.join(values)}}}"
         if "keep" in does.accesses:
-            arguments.append(f"1, (), {union(0, 'keep')} & ~({union(0, 'read', 'update')})")
-        guard = " and ".join(self._guards) or "True"
-        statements.append(f"if {guard}: return Effects({', '.join(arguments)})")
+            fields["kept"] = f"{union(0, 'keep')} & ~({union(does.reads, 'read', 'update')})"
+        if self._guards:
+            statements.append(f"if not ({' and '.join(self._guards)}): return None")
+        statements.append("made = Blank()")
+        for field in sorted(Effects.__slots__, key=lambda field: field == "touched"):
+            value = fields.get(field) or self._constant(getattr(model, field))
+            statements.append(f"made.{field} = {value}")
+        statements.append("return made")
         return FunctionType(_compile("\n    ".join(statements)), self._globals)
 
 

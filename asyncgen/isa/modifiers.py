@@ -16,7 +16,7 @@ DPP_CONTROLS = (
 EXCLUSIVE = (DPP_CONTROLS, ("mul", "div"))
 """An instruction takes at most one of each."""
 
-_SWIZZLE = re.compile(
+_SWIZZLE = (
     r"swizzle\((QUAD_PERM(,[0-3]){4}|BITMASK_PERM,\"[01pi]{5}\"|SWAP,(1|2|4|8|16)"
     r"|REVERSE,(2|4|8|16|32)|BROADCAST,(?P<group>2|4|8|16|32),(?P<lane>0|[1-9][0-9]?)"
     r"|(FFT|ROTATE,[01]),([12]?[0-9]|3[01]))\)"
@@ -86,7 +86,7 @@ def _integers(value: object) -> tuple[int, ...]:
 
 def check_swizzle(text: str) -> str:
     """Check the offset of ds_swizzle_b32, given as swizzle(...)."""
-    match = _SWIZZLE.fullmatch(re.sub(r" *([(),]) *", r"\1", text))
+    match = re.fullmatch(_SWIZZLE, re.sub(r" *([(),]) *", r"\1", text))
     if not match or (match["lane"] and int(match["lane"]) >= int(match["group"])):
         raise InstructionError(
             f"{text!r} is not a swizzle; write swizzle(QUAD_PERM,0,1,2,3), swizzle(SWAP,16), "

@@ -46,8 +46,8 @@ class Allocator:
         """Rises whenever a placement might come out differently."""
         self.fixed = masks.REGISTERS & ~sum(masks.FILES[file] for file in target.registers)
         """Registers that are never handed out."""
-        self.trusted = self.fixed
-        """Those of them that no value has used."""
+        self.untrusted = masks.REGISTERS ^ self.fixed
+        """All others, and those of them that a value has used."""
         self.unwritten = 0
         """Held by values that nothing has written yet."""
         self.may_race = 0
@@ -157,7 +157,7 @@ class Allocator:
             )
         registers &= ~self.fixed
         self.fixed |= registers
-        self.trusted |= registers & ~self._vacated
+        self.untrusted &= ~registers | self._vacated
         self.clobbers.registers |= registers & self._vacated
         self.version += 1
         self.pressure.take(registers)

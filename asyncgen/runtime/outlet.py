@@ -20,10 +20,9 @@ from observers.hazards.shifts import SHIFT, has_shift_bug, vgpr_after_amount
 from observers.panel import Panel
 from schedulers.host import Step
 
-_DATA = re.compile(
-    r"\.(byte|[248]byte|short|long|int|word|hword|quad|octa|fill|zero|skip|space|asci[iz]|string"
-    r"|float|single|double|value|[su]leb128|dc\b|dcb|ds\b|inst)",
-    re.IGNORECASE,
+_DATA = (
+    r"(?i)\.(byte|[248]byte|short|long|int|word|hword|quad|octa|fill|zero|skip|space|asci[iz]|string"
+    r"|float|single|double|value|[su]leb128|dc\b|dcb|ds\b|inst)"
 )
 
 
@@ -90,7 +89,7 @@ class Outlet:
         self._in_code = pseudo.in_code_after(text, self._in_code)
         from_file = VERBATIM in dict(instruction._spelling[2:])
         if (
-            _DATA.match(text)
+            re.match(_DATA, text)
             and self._in_code
             and self._left_at < self._clock.now
             and not from_file

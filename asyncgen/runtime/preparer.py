@@ -120,11 +120,9 @@ class Preparer:
     def _prepare_anew(self, spelling: Spelling) -> Step:
         allocator = self._allocator
         name, operands = spelling[0], spelling[1]
-        named, pending = 0, None
+        named, pending = None, None  # Unless they are resolved, it names all that it touches.
         for operand in operands:
-            if type(operand) is Fixed:
-                named |= operand.mask
-            elif type(operand) is not int:
+            if type(operand) is not Fixed and type(operand) is not int:
                 operands, named, pending = self._resolve(operands)
                 if pending and pending.homeless:
                     step = Step(NO_STEP.effects, NO_STEP.route, False)
@@ -139,6 +137,7 @@ class Preparer:
                 marks = {key: modifiers.pop(key) for key in list(modifiers) if key[0] == "@"}
         if name[0] == "@":
             effects = pseudo.pseudo_effects(name, operands)
+            named = self._resolve(operands)[1] if named is None else named
         else:
             effects = self._bind(name, operands, modifiers, marks and marks.get(DESTINATIONS))
         route, plain, lds, careful_reads = self._forms[effects.form]
@@ -150,7 +149,11 @@ class Preparer:
             step.reads |= lds
         if marks:
             self._mark(step, marks)
-        if pending or named & allocator.trusted != named or effects.touched & allocator.unwritten:
+        if named is None:
+            named = effects.touched
+        elif effects.touched & allocator.unwritten:
+            pending = pending or Pending(allocator.version, named)
+        if pending or named & allocator.untrusted:
             step.pending, step.plain = pending or Pending(allocator.version, named), False
         return step
 

@@ -51,24 +51,26 @@ class Writer:
 
     def issue(self, step: Step, instruction: Instruction, needs: Sequence[Need] | None) -> None:
         effects, route = step.effects, step.route
-        if needs is None and (peek := route.peek):
-            needs = peek(effects)
+        if needs is None and route.peeks:
+            for peek in route.peeks:  # `Route.needs`, without the cost of calling it.
+                if found := peek(effects):
+                    needs = [*needs, *found] if needs else found
         if needs:
             self._write_pads(self._panel.pad(needs))
-        states = effects.wait_states
-        self._clock.now += states
+        self._clock.now += effects.wait_states
         for observe in route.observes:
             observe(effects, instruction)
-        comment = instruction._comment
+        comment, text = instruction._comment, effects.text
         if self._region is not None:
             self._region.code.append(effects)
             self._region.instructions.append(instruction)
-        elif states and not comment:
-            self._lines.append(effects.text)
-        elif states and type(comment) is str and comment.isprintable():
-            self._lines.append(f"{effects.text} // {comment}")
+        elif not comment:
+            if text:
+                self._lines.append(text)
+        elif text and type(comment) is str and comment.isprintable():
+            self._lines.append(f"{text} // {comment}")
         else:
-            self._lines += _lines_of(effects, instruction)
+            self._lines.append(with_comment(text, comment))
 
     def _write_pads(self, pads: Sequence[Pad]) -> None:
         region = self._region
