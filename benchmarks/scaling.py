@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 import trio
 
-from asyncgen import Context, Lock, Signal, label, op, reg
+from asyncgen import Context, Lock, Register, Signal, label, op, reg
 from benchmarks.ticks import ticks_each
 from schedulers import Cooperative, Priority, Producer, Random, RoundRobin, Scheduler, Sequential
 
@@ -88,6 +88,19 @@ async def waiting_streams(count: int) -> int:
     return await _run(lambda ctx: RoundRobin(ctx, *map(leg, range(count))))
 
 
+async def costly_streams(count: int) -> int:
+    async def loads(into: Register) -> AsyncIterator[Producer]:
+        for _ in range(_INSTRUCTIONS // count // 2):
+            yield op.ds_read_b32(into, _V1)
+            yield op.v_add_f32(into, into, into)
+
+    def make(ctx: Context) -> Producer:
+        ctx.allow_races(shared := reg("v[16:31]"))
+        return Priority(ctx, *(loads(shared[n % 16]) for n in range(count)), cost="waitcnt-nops")
+
+    return await _run(make)
+
+
 async def allocating_streams(count: int) -> int:
     async def temporaries(ctx: Context) -> AsyncIterator[Producer]:
         for _ in range(_INSTRUCTIONS // count // 2):
@@ -138,6 +151,7 @@ JOBS: list[tuple[str, Job, tuple[int, ...]]] = [
     ("Streams that lock", locking_streams, _COUNTS),
     ("Streams that all want VCC", contending_streams, _COUNTS),
     ("Streams that wait for one another", waiting_streams, _COUNTS),
+    ("Streams under Priority, seldom one free", costly_streams, _COUNTS),
     ("Streams that allocate and free", allocating_streams, _COUNTS),
     ("Instructions with a signal each", signalling, (1000, 10_000, 100_000)),
     ("Depth of loops", loop_nest, _COUNTS),
