@@ -1,7 +1,5 @@
 """Write AMD GPU assembly from async generators."""
 
-from typing import TYPE_CHECKING
-
 from asyncgen import op
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir.instruction import Expression, Instruction
@@ -11,11 +9,11 @@ from asyncgen.ir.registers import Register, reg, sext
 from asyncgen.ir.signals import Signal
 from asyncgen.ir.tokens import ring, token
 
-if TYPE_CHECKING:
-    from asyncgen.runtime.ahead import run_ahead
-    from asyncgen.runtime.blocking import generate
-    from asyncgen.runtime.context import Context
-    from asyncgen.runtime.values import Value
+# The runtime imports `observers` and `schedulers`, which import this package.
+lazy from asyncgen.runtime.ahead import run_ahead
+lazy from asyncgen.runtime.blocking import generate
+lazy from asyncgen.runtime.context import Context
+lazy from asyncgen.runtime.values import Value
 
 __all__ = [
     "AsyncgenError",
@@ -41,20 +39,3 @@ __all__ = [
     "unlock",
     "wait_for",
 ]
-
-# The runtime imports `observers` and `schedulers`, which import this package.
-_LAZY = {
-    "Context": "asyncgen.runtime.context",
-    "Value": "asyncgen.runtime.values",
-    "generate": "asyncgen.runtime.blocking",
-    "run_ahead": "asyncgen.runtime.ahead",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'asyncgen' has no attribute {name!r}")
-    import importlib
-
-    value = globals()[name] = getattr(importlib.import_module(_LAZY[name]), name)
-    return value

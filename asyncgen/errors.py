@@ -1,8 +1,7 @@
 """The errors that asyncgen raises for a mistake in its input."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
+lazy import difflib
 
 
 class AsyncgenError(Exception):
@@ -43,7 +42,5 @@ class ToolchainError(AsyncgenError):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return "; did you mean ...?" with the nearest known word, or nothing if none is near."""
-    import difflib  # Only errors need it, and it is slow to import.
-
     nearest = difflib.get_close_matches(word, known, n=1)
     return f"; did you mean {nearest[0]}?" if nearest else ""

@@ -3,8 +3,6 @@
 Operands come in assembly order, and modifiers as keywords: `offset=16`, `offen=True`.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """The cost of each command on files of growing size: python -m benchmarks.checking"""
 
-from __future__ import annotations
-
 import functools
 import random
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Times the emulator on kernels that clang compiles: python -m benchmarks.emulator"""
 
-from __future__ import annotations
-
 import functools
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The cost of each feature of streams, on both event loops: python -m benchmarks.features"""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator

@@ -3,8 +3,6 @@
 Run `python -m benchmarks.gemm`. Times are CPU seconds, from the configuration to the text.
 """
 
-from __future__ import annotations
-
 import re
 import time
 

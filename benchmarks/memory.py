@@ -1,7 +1,5 @@
 """Peak memory while straight-line code streams to a file: python -m benchmarks.memory"""
 
-from __future__ import annotations
-
 import concurrent.futures
 import multiprocessing
 import resource

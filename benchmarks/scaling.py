@@ -1,7 +1,5 @@
 """The cost of an instruction as a job grows in each direction: python -m benchmarks.scaling"""
 
-from __future__ import annotations
-
 import functools
 import io
 import tempfile

@@ -3,8 +3,6 @@
 Every figure is an estimate, from our cycle model or from llvm-mca. It needs Debian's LLVM 22.
 """
 
-from __future__ import annotations
-
 import random
 import time
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Prints each workload's cost beside rocRoller's: python -m benchmarks.scheduling [SCALE]"""
 
-from __future__ import annotations
-
 import functools
 import sys
 

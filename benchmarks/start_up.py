@@ -1,7 +1,5 @@
 """What a fresh process takes, in milliseconds of wall time: python -m benchmarks.start_up"""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """The unit of cost: the CPU time of one item passing from an async generator to `async for`."""
 
-from __future__ import annotations
-
 import statistics
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable

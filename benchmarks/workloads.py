@@ -4,8 +4,6 @@ Each builds its instructions inside its generators, runs with default settings, 
 many instructions it yielded once the text exists.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import random

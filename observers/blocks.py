@@ -1,7 +1,5 @@
 """Basic blocks: the stretches of code between labels and branches."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple

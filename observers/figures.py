@@ -9,8 +9,6 @@ assumed     We found no published figure.
 An MFMA's passes and the depth of each counter are in `asyncgen.isa`.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from asyncgen.isa.form import Form

@@ -1,7 +1,5 @@
 """Follows the observers along every path, until nothing new reaches any block."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple

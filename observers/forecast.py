@@ -1,7 +1,5 @@
 """What issuing an instruction now would cost."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

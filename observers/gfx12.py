@@ -1,7 +1,5 @@
 """The observers that make gfx12 code safe."""
 
-from __future__ import annotations
-
 from asyncgen.isa.targets import Target
 from observers.hazards import gfx12
 from observers.hazards.clauses import ScalarClauses

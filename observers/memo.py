@@ -1,17 +1,11 @@
 """A cache whose hits cost one subscript."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TypeVar
-
-Key = TypeVar("Key")
-Result = TypeVar("Result")
 
 _CAPACITY = 4096
 
 
-class Memo(dict[Key, Result]):
+class Memo[Key, Result](dict[Key, Result]):
     """`memo[key]` is `compute(key)`. It starts afresh when full, which keeps memory flat."""
 
     def __init__(self, compute: Callable[[Key], Result]) -> None:

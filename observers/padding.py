@@ -1,7 +1,5 @@
 """The nops and waits that meet a set of needs."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any

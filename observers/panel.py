@@ -1,7 +1,5 @@
 """Several observers, asked and told as one."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """How many registers are in use."""
 
-from __future__ import annotations
-
 from asyncgen.ir import masks
 from asyncgen.isa.targets import Target
 

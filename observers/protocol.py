@@ -1,11 +1,9 @@
 """What an observer is. Generating, checking and repairing all ask the same ones."""
 
-from __future__ import annotations
-
 import abc
 import enum
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction
@@ -121,10 +119,7 @@ class Observer:
         return getattr(getattr(self, method), "__func__", None) is not getattr(Observer, method)
 
 
-State = TypeVar("State")
-
-
-class FlowObserver(Observer, abc.ABC, Generic[State]):
+class FlowObserver[State](Observer, abc.ABC):
     """An observer that is followed along every path, and so may see an instruction many times.
 
     A state is never changed once made, compares with `==`, and takes finitely many values.
@@ -152,12 +147,11 @@ class Clock:
         self.now = 0
 
 
-Key = TypeVar("Key")
-Aged = dict[Key, tuple[int, Effects, Instruction]]
+type Aged[Key] = dict[Key, tuple[int, Effects, Instruction]]
 """Events, each with how long ago it happened and what it was."""
 
 
-def youngest(one: Aged[Key], other: Aged[Key]) -> Aged[Key]:
+def youngest[Key](one: Aged[Key], other: Aged[Key]) -> Aged[Key]:
     """The events of two paths. The more recent an event is, the more it needs."""
     merged = dict(one)
     for key, event in other.items():

@@ -1,7 +1,5 @@
 """The observers that make each target's code safe."""
 
-from __future__ import annotations
-
 from asyncgen.isa.targets import Target
 from observers.hazards import general, matrix
 from observers.hazards.clauses import Clauses
@@ -11,6 +9,7 @@ from observers.hazards.vccz import Vccz
 from observers.hazards.write_back import WriteBack
 from observers.protocol import Clock, Observer
 from observers.waits.observer import Waits
+lazy from observers.gfx12 import gfx12_observers
 
 RULES = [*general.RULES, *matrix.RULES]
 
@@ -20,8 +19,6 @@ def safety_observers(
 ) -> list[Observer]:
     """With `checking`, leave out the margins that only generation keeps. `trusting` is Waits'."""
     if target.generation == 12:
-        from observers.gfx12 import gfx12_observers  # Other targets start sooner without them.
-
         return gfx12_observers(target, clock, checking, trusting)
     rules = applying(RULES, target, checking)
     waits = Waits(target, clock, exact=checking, trusting=trusting)

@@ -5,8 +5,6 @@ MFMA makes a pass, in each. It runs for every instruction that is issued, so it 
 latencies, and leaves throughput and the other waves to `observers.cycles`.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 

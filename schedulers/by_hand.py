@@ -1,7 +1,5 @@
 """Runs a scheduler that a user iterates with `async for`, on an engine of its own."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Sequence
 

@@ -1,20 +1,14 @@
 """Asks the tree of schedulers which stream goes next."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
 
 from schedulers.deadlock import deadlock
 from schedulers.lots import FEWEST_STREAMS
 from schedulers.streaks import Streak
 from schedulers.stream import Stream
-
-if TYPE_CHECKING:
-    from schedulers.engine import Engine
+lazy from schedulers.engine import Engine
 
 _DEEPEST_CHOICE = 32
-Answer = TypeVar("Answer")
 
 
 class _TooDeep(Exception):
@@ -74,7 +68,7 @@ class Chooser:
         self._streak = None
         return None
 
-    def _ask_deeply(self, ask: Callable[[], Answer], first: Stream) -> Answer:
+    def _ask_deeply[Answer](self, ask: Callable[[], Answer], first: Stream) -> Answer:
         """Choose from the bottom up, so that no depth of nesting meets the recursion limit."""
         unknown = [first]
         while True:

@@ -1,9 +1,9 @@
 """Closes producers, innermost first, so that none is left to the garbage collector."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Collection, Iterator
+
+lazy import anyio
 
 from schedulers.scheduler import Scheduler
 from schedulers.sources import Items
@@ -20,8 +20,6 @@ async def close_all(*roots: object, cause: BaseException | None = None) -> None:
     for producer in _innermost_first(roots):
         try:
             if hasattr(producer, "aclose"):
-                import anyio  # Late, since a schedule that ends well has nothing to close.
-
                 with anyio.CancelScope(shield=True):
                     await producer.aclose()
             elif hasattr(producer, "close"):

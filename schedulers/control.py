@@ -1,7 +1,5 @@
 """Keeps branches, labels and changes of EXEC within their stream's Branch or SCC lock."""
 
-from __future__ import annotations
-
 from asyncgen.errors import InstructionError, LockError
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.instruction import Instruction, cite

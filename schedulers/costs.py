@@ -3,12 +3,9 @@
 A cost is any function from a Forecast to a number that is not negative.
 """
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
 
 from asyncgen.errors import AsyncgenError, suggestion
 from asyncgen.isa.form import TRAITS, Form
@@ -16,7 +13,7 @@ from observers.forecast import Forecast
 from observers.memo import Memo
 from schedulers.naming import look_up
 
-Cost: TypeAlias = Callable[[Forecast], float]
+type Cost = Callable[[Forecast], float]
 
 
 class LinearWeighted:

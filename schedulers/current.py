@@ -1,13 +1,9 @@
 """Which engine, if any, is running the code of this task."""
 
-from __future__ import annotations
-
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from schedulers.engine import Engine
-    from schedulers.host import Host
+lazy from schedulers.engine import Engine
+lazy from schedulers.host import Host
 
 ENGINE: ContextVar[Engine | None] = ContextVar("engine", default=None)
 

@@ -1,7 +1,5 @@
 """The error for when no stream can go."""
 
-from __future__ import annotations
-
 from asyncgen.errors import AsyncgenError, DeadlockError
 from asyncgen.ir.instruction import cite
 from schedulers.host import Preparer

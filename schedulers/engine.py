@@ -4,8 +4,6 @@ It holds one waiting instruction for each stream, chooses at the moment of emiss
 producer only once its last instruction has gone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from types import AsyncGeneratorType
 
@@ -24,7 +22,8 @@ from schedulers.sources import Items, blame, open_source
 from schedulers.stream import Producer, Stream
 from schedulers.tree import Tree
 
-_PULL, _END = object(), object()
+_PULL = sentinel("_PULL")
+_END = sentinel("_END")
 _COMMENT = (pseudo.COMMENT, ())
 
 

@@ -3,8 +3,6 @@
 A value is a stream's own if its write comes before the stream under every schedule.
 """
 
-from __future__ import annotations
-
 from asyncgen.errors import LockError, RaceError
 from asyncgen.ir.instruction import Instruction, cite
 from asyncgen.ir.locks import Lock

@@ -1,9 +1,8 @@
 """What the engine needs from a context."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
+lazy from random import Random
 
 from asyncgen.errors import RegisterError
 from asyncgen.ir import pseudo
@@ -15,12 +14,10 @@ from observers.forecast import Forecast
 from observers.panel import Panel, Route
 from observers.protocol import Need
 from observers.timing import Timing
+lazy from schedulers.engine import Engine
 
 if TYPE_CHECKING:
-    from random import Random
-
     from asyncgen.runtime.deferrals import Deferrals
-    from schedulers.engine import Engine
 
 
 class Step:

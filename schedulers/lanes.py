@@ -1,13 +1,11 @@
 """Follows what EXEC holds, well enough to tell restoring it from changing it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from asyncgen.ir import masks
 from asyncgen.ir.effects import Effects
 
-_EVERY_LANE = object()
+_EVERY_LANE = sentinel("_EVERY_LANE")
 _HALVES = (masks.SPECIAL["exec_lo"], masks.SPECIAL["exec_hi"])
 
 Value = tuple[object, ...]
@@ -26,7 +24,7 @@ class Lanes:
     def __init__(self, wave_size: int) -> None:
         self._halves = _HALVES[: wave_size // 32]
         self.every: Value = (_EVERY_LANE,) * len(self._halves)
-        self.now = self.every
+        self.now: Value = self.every
         self.indexing = False
         """s_set_gpr_idx_on has changed what VGPR numbers mean, which is as much everyone's."""
         self._saved: dict[int, _Saved] = {}

@@ -1,7 +1,5 @@
 """The lock table. No stream takes a lock while one beside it holds any, so it is one stack."""
 
-from __future__ import annotations
-
 from asyncgen.errors import LockError
 from asyncgen.ir import masks
 from asyncgen.ir.instruction import Instruction, cite

@@ -1,14 +1,9 @@
 """Where a scheduler's held-back streams are parked, so that a choice need not ask each again."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from asyncgen.ir import masks
-
-if TYPE_CHECKING:
-    from schedulers.stream import Stream
+lazy from schedulers.stream import Stream
 
 FEWEST_STREAMS = 9
 """Fewer are quicker to ask."""

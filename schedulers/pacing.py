@@ -1,9 +1,9 @@
 """Gives the event loop a turn now and then, without a look at the clock for every instruction."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable
+
+lazy from anyio.lowlevel import checkpoint
 
 _SECONDS_BETWEEN_TURNS = 0.005
 _SECONDS_BETWEEN_LOOKS = 0.002
@@ -24,8 +24,6 @@ class Pacer:
         pace = _SECONDS_BETWEEN_LOOKS / max(now - self._looked, 1e-6)
         self.stride = max(1, min(int(self.stride * min(pace, 2)), _LONGEST_STRIDE))
         if now > self._due:
-            from anyio.lowlevel import checkpoint
-
             await checkpoint()
             now = time.monotonic()
             self._due = now + _SECONDS_BETWEEN_TURNS

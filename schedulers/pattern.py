@@ -1,7 +1,5 @@
 """Placing instructions by hand, with nops and waits still derived."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The five schedulers."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """What one signal has counted, and which strands each count comes after."""
 
-from __future__ import annotations
-
 from asyncgen.errors import RaceError
 from asyncgen.ir.instruction import Instruction, cite
 from schedulers.strands import SETTLED, Before, includes, joined

@@ -5,8 +5,6 @@ schedule. A stream's `unread` and `unwritten` hold what its strand has yet to to
 comes here only for those.
 """
 
-from __future__ import annotations
-
 from asyncgen.errors import InstructionError, RaceError
 from asyncgen.ir import masks
 from asyncgen.ir.instruction import Instruction, cite

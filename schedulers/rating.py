@@ -1,7 +1,5 @@
 """Finds the cheapest waiting instruction, pricing as few as it can."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import operator

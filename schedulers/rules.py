@@ -1,10 +1,7 @@
 """What holds a waiting instruction back, and what issuing it changes for the other streams."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from asyncgen.errors import InstructionError, LockError
 from asyncgen.ir import masks, pseudo
@@ -22,9 +19,7 @@ from schedulers.posts import Posts
 from schedulers.races import Races
 from schedulers.strands import joined
 from schedulers.stream import Stream
-
-if TYPE_CHECKING:
-    from schedulers.tree import Tree
+lazy from schedulers.tree import Tree
 
 Obstacle = Callable[[], str]
 """Says what a stream is waiting for. Only a deadlock asks."""

@@ -1,11 +1,9 @@
 """What all schedulers share. A subclass adds only `choose`."""
 
-from __future__ import annotations
-
 import abc
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir.instruction import Instruction
@@ -14,9 +12,8 @@ from schedulers.host import Host
 from schedulers.lots import Lots
 from schedulers.strands import NOTHING
 from schedulers.stream import Producer, Stream
-
-if TYPE_CHECKING:
-    from schedulers.by_hand import ByHand
+lazy from schedulers.by_hand import ByHand
+lazy from schedulers.closing import close_all
 
 
 class Scheduler(abc.ABC):
@@ -94,15 +91,11 @@ class Scheduler(abc.ABC):
     async def __anext__(self) -> Instruction:
         """Iterating by hand makes it one opaque stream to whatever encloses it."""
         if self._by_hand is None:
-            from schedulers.by_hand import ByHand  # It imports the engine, which imports this.
-
             self._by_hand = ByHand(self)
         return await self._by_hand.next()
 
     async def aclose(self) -> None:
         """Close its producers. Only needed for one that never reaches `Context.schedule`."""
-        from schedulers.closing import close_all
-
         await (self._by_hand.close() if self._by_hand else close_all(self))
 
 

@@ -1,7 +1,5 @@
 """A stream's stack of open producers. Only the innermost runs, so nesting costs nothing."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from types import AsyncGeneratorType, FrameType, TracebackType
 

@@ -5,8 +5,6 @@ Strands that follow one another lie on a chain, so all that comes before one is 
 chain: a vector clock. Its size depends on how many streams run side by side, not on how long.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 Strand = tuple[int, int]
@@ -14,10 +12,10 @@ Strand = tuple[int, int]
 Before = Mapping[int, int]
 """The last place reached on each chain. Streams share these, so none is ever changed."""
 
-NOTHING: Before = {}
+NOTHING: Before = frozendict()
 SETTLED_RIVAL: Strand = (0, 1)
 SETTLED_STRAND: Strand = (0, 2)
-SETTLED: Before = dict([SETTLED_STRAND])
+SETTLED: Before = frozendict([SETTLED_STRAND])
 """Two strands stand for all that happened before streams began to run side by side."""
 
 

@@ -1,7 +1,5 @@
 """Spares asking each level of nested schedulers, while all would stay with the same stream."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from schedulers.policies import Cooperative, Priority

@@ -1,20 +1,15 @@
 """A stream's place in the tree of schedulers."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterable, AsyncIterator, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
 
 from asyncgen.ir.instruction import Instruction
 from observers.protocol import Need
 from schedulers.host import NO_STEP
 from schedulers.strands import SETTLED, SETTLED_STRAND
+lazy from schedulers.engine import Engine
+lazy from schedulers.scheduler import Scheduler
 
-if TYPE_CHECKING:
-    from schedulers.engine import Engine
-    from schedulers.scheduler import Scheduler
-
-Producer: TypeAlias = "Instruction | Iterable[Producer] | AsyncIterable[Producer]"
+type Producer = Instruction | Iterable[Producer] | AsyncIterable[Producer]
 """What a scheduler takes, and what a stream may yield."""
 
 

@@ -1,10 +1,7 @@
 """The tree of running schedulers and streams: starting them, ending them, and where to choose."""
 
-from __future__ import annotations
-
 import functools
 from collections import deque
-from typing import TYPE_CHECKING
 
 from asyncgen.errors import AsyncgenError, LockError, RaceError
 from asyncgen.ir.instruction import cite
@@ -15,9 +12,7 @@ from schedulers.scheduler import Scheduler
 from schedulers.sources import open_source
 from schedulers.strands import NOTHING, Before, absorb, joined
 from schedulers.stream import Stream
-
-if TYPE_CHECKING:
-    from schedulers.engine import Engine
+lazy from schedulers.engine import Engine
 
 
 class Tree:

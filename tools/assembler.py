@@ -1,7 +1,5 @@
 """Asks llvm-mc about many instructions at once, each judged by itself."""
 
-from __future__ import annotations
-
 import re
 import subprocess
 import tempfile

@@ -6,8 +6,6 @@ Each instruction starts as a valid one and is then changed at random. Exit statu
 always agree, leaving aside what the binder refuses on purpose; otherwise 1.
 """
 
-from __future__ import annotations
-
 import argparse
 import itertools
 import random

@@ -6,8 +6,6 @@ With `--pairs`, the programs are every pair of the seed's sample instructions. E
 opcodes and operands, so this is the quicker way to a rule that is missing altogether.
 """
 
-from __future__ import annotations
-
 import argparse
 import dataclasses
 import itertools

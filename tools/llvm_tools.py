@@ -1,7 +1,5 @@
 """Finding and running LLVM 22's programs, and our own that prints its opcode descriptions."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import itertools

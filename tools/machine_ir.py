@@ -1,7 +1,5 @@
 """Rewrites assembly as LLVM's machine IR, with one basic block for each label or branch."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 

@@ -5,8 +5,6 @@ It is a floor only: it counts one cycle a pass, gives LDS a latency of 5 and let
     python -m tools.mca kernel.s
 """
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Iterator

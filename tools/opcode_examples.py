@@ -4,8 +4,6 @@ LLVM lists the opcodes of all GPU generations together. A target has an opcode i
 produces that opcode from the example that LLVM prints for it.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Turns LLVM's description of an opcode into traits, roles, counters and implicit registers."""
 
-from __future__ import annotations
-
 import functools
 import re
 

@@ -1,7 +1,5 @@
 """Every modifier that the tables may hold, and the values to try for each."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

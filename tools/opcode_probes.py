@@ -1,7 +1,5 @@
 """Learns what an encoded opcode accepts by changing its example, one part at a time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple

@@ -3,8 +3,6 @@
 python -m tools.opcode_tables [TARGET...]
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import re

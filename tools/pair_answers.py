@@ -3,8 +3,6 @@
 python -m tools.pair_answers gfx908 gfx90a gfx942 gfx950
 """
 
-from __future__ import annotations
-
 import gzip
 import itertools
 import json

@@ -1,7 +1,5 @@
 """Writes docs/hazard-rules.md from the rules themselves: python -m tools.rule_table"""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from observers.hazards.rule import Rule

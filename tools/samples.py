@@ -1,7 +1,5 @@
 """Random instructions of every class, crowded into a few registers so that they interact."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Finds the wait states and waits that assembly lacks."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

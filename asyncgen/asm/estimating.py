@@ -1,7 +1,5 @@
 """The estimated cycles of each loop of a file."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A block is copied for each set of known conditions that can reach it, up to a li
 nothing is taken as known, which only keeps more paths.
 """
 
-from __future__ import annotations
-
 import collections
 import functools
 import operator

@@ -1,7 +1,5 @@
 """What `check` reports, and how it reads."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence

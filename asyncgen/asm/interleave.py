@@ -1,7 +1,5 @@
 """Schedules several files, each as a stream."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """An assembly file as statements, and the way back from statements to its text."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Works out the locks that a file needs in order to be interleaved with others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

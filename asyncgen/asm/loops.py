@@ -1,7 +1,5 @@
 """Natural loops: a header, and the blocks that can reach it again without leaving."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A file's blocks as reordering takes them, and the way back from new orders to text."""
 
-from __future__ import annotations
-
 import copy
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Reorders a file for speed, and derives its nops and register waits anew."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections import deque

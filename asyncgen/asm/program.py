@@ -1,11 +1,8 @@
 """A listing as the observers take it."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from asyncgen.asm.listing import Listing, Statement
 from asyncgen.asm.reading import read_file, read_text
@@ -19,7 +16,7 @@ from observers.protocol import Clock
 from observers.safety import safety_observers
 from observers.waits.foresight import foresee_barriers
 
-Assembly: TypeAlias = "str | bytes | os.PathLike[str] | Listing"
+type Assembly = str | bytes | os.PathLike[str] | Listing
 """Text, a path to a file, or what was read from one."""
 
 _NOTHING = pseudo.pseudo_effects(pseudo.COMMENT)

@@ -1,7 +1,5 @@
 """Finds nops and waits that can go, all together, without any rule noticing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from asyncgen.asm.findings import Finding

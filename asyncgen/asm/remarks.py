@@ -1,11 +1,9 @@
 """For each loop, the regions within which instructions can move, and the cycles lost to nops."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from asyncgen.asm.loops import loops_of, natural_loops
 from asyncgen.asm.program import Assembly, Program, listing_of
@@ -16,9 +14,7 @@ from asyncgen.ir.source import Source
 from observers.waits.lds import touches_lds
 from schedulers.reordering.kinds import has_side_effect
 from schedulers.stream import Producer
-
-if TYPE_CHECKING:
-    from asyncgen.runtime.context import Context
+lazy from asyncgen.runtime.context import Context
 
 _WHY = {
     "wait": "memory accesses cannot cross it",

@@ -1,7 +1,5 @@
 """Adds the nops and waits that a file lacks, and moves nothing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Finds the 64-bit shifts in a file that gfx90a gets wrong."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

@@ -1,11 +1,11 @@
 """How many waves run each part of a file, by its kernels' metadata."""
 
-from __future__ import annotations
-
 import bisect
 import functools
 import math
 import re
+
+lazy import yaml
 
 from asyncgen.asm.program import Program
 from asyncgen.ir import pseudo
@@ -34,8 +34,6 @@ class Workgroups:
 @functools.lru_cache(maxsize=1)  # Every order that is tried for a file has the same metadata.
 def _kernel_waves(metadata: str, wave_size: int) -> dict[str, int]:
     """Compilers write 1,024 threads where the author gave no bound, so that size says nothing."""
-    import yaml  # Slow to import, and files without metadata never need it.
-
     try:
         document = yaml.load(metadata, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except yaml.YAMLError:

@@ -1,7 +1,5 @@
 """`asyncgen check`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer
@@ -20,6 +18,8 @@ from asyncgen.cli.options import (
     write_json,
 )
 from asyncgen.errors import AsyncgenError
+lazy from asyncgen.asm import checking
+lazy from asyncgen.asm.findings import LEVELS, NOT_CHECKED, describe
 
 
 def check(
@@ -34,9 +34,6 @@ def check(
     output: Output = None,
 ) -> None:
     """Report missing wait states and waits. The exit status is 1 if any surely is."""
-    from asyncgen.asm import checking
-    from asyncgen.asm.findings import LEVELS, NOT_CHECKED, describe
-
     findings = []
     unread = []
     for file in files:

@@ -1,9 +1,7 @@
 """`asyncgen gemm`."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -20,9 +18,11 @@ from asyncgen.cli.options import (
     write_program,
 )
 from asyncgen.errors import AsyncgenError
-
-if TYPE_CHECKING:
-    from asyncgen.graph.gemm import GemmKernel
+lazy from asyncgen.emulator import EmulatorError
+lazy from asyncgen.graph import gemm as gemms
+lazy from asyncgen.graph import to_dot
+lazy from asyncgen.graph.gemm import GemmKernel
+lazy from asyncgen.graph.gemm.verification import verify
 
 _PATHS = "global, lds (through registers) or direct (straight to LDS)."
 
@@ -61,9 +61,6 @@ def gemm(
     With --verify or --json the report goes to standard output, and the kernel only to -o. The exit
     status is 1 if its result differs from NumPy's.
     """
-    from asyncgen.graph import gemm as gemms
-    from asyncgen.graph import to_dot
-
     config = gemms.Gemm(
         arch,
         type,
@@ -106,9 +103,6 @@ def gemm(
 
 
 def _verify(kernel: GemmKernel, size: tuple[int, int, int]) -> dict[str, object]:
-    from asyncgen.emulator import EmulatorError
-    from asyncgen.graph.gemm.verification import verify
-
     try:
         result = verify(kernel, size)
     except EmulatorError as error:

@@ -1,7 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that all start quickly."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sys

@@ -1,16 +1,15 @@
 """`asyncgen optimize`."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from asyncgen.cli.options import Arch, Include, Json, Output, Seed, read, write_json, write_program
-
-if TYPE_CHECKING:
-    from asyncgen.asm.estimating import LoopEstimate
+lazy from asyncgen.asm import optimizing
+lazy from asyncgen.asm.estimating import LoopEstimate
+lazy from asyncgen.asm.listing import decode
+lazy from asyncgen.runtime.context import Context
 
 File = Annotated[
     str, typer.Argument(metavar="FILE", help="Assembly or a code object; - is standard input.")
@@ -33,10 +32,6 @@ def optimize(
     The estimated cycles before and after go to standard error. With -o k.hsaco, assemble and link.
     --json prints them with the text, and -o still gets the program unless it is named x.json.
     """
-    from asyncgen.asm import optimizing
-    from asyncgen.asm.listing import decode
-    from asyncgen.runtime.context import Context
-
     listing = read(file, arch, include)
     seed = Context(listing.target).seed if seed is None else seed
     before, after = optimizing.optimize(listing, seed=seed, steps=steps)

@@ -1,19 +1,19 @@
 """What the commands share: their options, their input and their output."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, TextIO
+from typing import Annotated, Any, BinaryIO, TextIO
 
 import typer
+lazy import trio
 
 from asyncgen.errors import AsyncgenError
-
-if TYPE_CHECKING:
-    from asyncgen.asm.listing import Listing
+lazy from asyncgen.asm.listing import Listing, decode, encode
+lazy from asyncgen.asm.reading import read_file, read_text
+lazy from asyncgen.runtime.sinks import whole_file
+lazy from asyncgen.toolchain import assemble, build
 
 FAILED, INVALID = 1, 2
 """Exit statuses: a missing nop or wait, or a failed verification; a job that cannot be done."""
@@ -48,8 +48,6 @@ def _standard(stream: TextIO | None, name: str) -> BinaryIO:
 
 
 def read(file: str, arch: str | None, include: list[Path] | None) -> Listing:
-    from asyncgen.asm.reading import read_file, read_text
-
     if file == "-":
         return read_text(
             _standard(sys.stdin, "input").read(), name="<stdin>", arch=arch, include=include or ()
@@ -58,9 +56,6 @@ def read(file: str, arch: str | None, include: list[Path] | None) -> Listing:
 
 
 def write(result: bytes | str, output: Path | None) -> None:
-    from asyncgen.asm.listing import encode
-    from asyncgen.runtime.sinks import whole_file
-
     data = encode(result) if isinstance(result, str) else result
     if output is None or str(output) == "-":
         try:
@@ -79,11 +74,6 @@ def write_program(text: bytes | str, target: str, output: Path | None) -> None:
     """Assembly, or an object if the output is named like one."""
     suffix = output.suffix.lower() if output else ""
     if suffix in (*_LINKED_SUFFIXES, _OBJECT_SUFFIX):
-        import trio
-
-        from asyncgen.asm.listing import decode
-        from asyncgen.toolchain import assemble, build
-
         convert = assemble if suffix == _OBJECT_SUFFIX else build
         text = trio.run(convert, decode(text) if isinstance(text, bytes) else text, target)
     write(text, output)

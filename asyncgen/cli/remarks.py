@@ -1,8 +1,7 @@
 """`asyncgen remarks`."""
 
-from __future__ import annotations
-
 from asyncgen.cli.options import Arch, Files, Include, Json, Output, read, write, write_json
+lazy from asyncgen.asm import remarks as remarking
 
 
 def remarks(
@@ -13,10 +12,8 @@ def remarks(
     output: Output = None,
 ) -> None:
     """Show each loop's scheduling regions, their boundaries and the cycles lost to nops."""
-    from asyncgen.asm import remarks
-
-    loops = [loop for file in files for loop in remarks.remarks(read(file, arch, include))]
+    loops = [loop for file in files for loop in remarking.remarks(read(file, arch, include))]
     if as_json:
         write_json({"loops": [loop.as_json() for loop in loops]}, output)
     else:
-        write(remarks.format_remarks(loops), output)
+        write(remarking.format_remarks(loops), output)

@@ -1,7 +1,5 @@
 """`asyncgen report`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +7,7 @@ import typer
 
 from asyncgen.cli.options import Arch, Files, Include, Json, read, write, write_json
 from asyncgen.errors import AsyncgenError
+lazy from asyncgen.asm import report as reporting
 
 _PAGE_SUFFIXES = (".html", ".htm")
 
@@ -32,8 +31,6 @@ def report(
 
     With -o x.html, write one page with a timeline beside the assembly.
     """
-    from asyncgen.asm import report as reporting
-
     wants_page = output is not None and output.suffix.lower() in _PAGE_SUFFIXES
     if wants_page and as_json:
         raise AsyncgenError(f"--json asks for JSON, but {output} for a page; choose one")

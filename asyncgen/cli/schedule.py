@@ -1,8 +1,8 @@
 """`asyncgen schedule`."""
 
-from __future__ import annotations
-
 from typing import Annotated
+
+lazy import trio
 
 from asyncgen.cli.options import (
     COST,
@@ -16,6 +16,10 @@ from asyncgen.cli.options import (
     write_program,
 )
 from asyncgen.errors import AsyncgenError, RaceError
+lazy from asyncgen.asm.interleave import interleave
+lazy from asyncgen.asm.repair import repair
+lazy from asyncgen.runtime.context import Context
+lazy from schedulers.policies import scheduler_maker
 
 
 def schedule(
@@ -31,9 +35,6 @@ def schedule(
 
     With one file, add what is missing and move nothing. With -o k.hsaco, assemble and link.
     """
-    from asyncgen.asm.repair import repair
-    from schedulers.policies import scheduler_maker
-
     make = scheduler_maker(scheduler, cost)
     listings = [read(file, arch, include) for file in files]
     target = listings[0].target
@@ -47,11 +48,6 @@ def schedule(
     if len(listings) == 1:
         text = repair(listings[0])
     else:
-        import trio
-
-        from asyncgen.asm.interleave import interleave
-        from asyncgen.runtime.context import Context
-
         ctx = Context(target)
         if seed is not None:
             ctx.reseed(seed)

@@ -1,23 +1,24 @@
 """`asyncgen tune`."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import itertools
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy from rich.console import Console
+lazy from rich.progress import MofNCompleteColumn, Progress
 
 from asyncgen.cli.options import Json, Output, dimensions, write, write_json, write_program
 from asyncgen.errors import AsyncgenError
-
-if TYPE_CHECKING:
-    from asyncgen.graph.gemm import Gemm
-    from asyncgen.search.tuning import Outcome
+lazy from asyncgen.graph.gemm import Gemm
+lazy from asyncgen.graph.gemm.config import settle, spell
+lazy from asyncgen.isa.targets import find_target
+lazy from asyncgen.search import executors, read_recipe, searching, tuning
+lazy from asyncgen.search.tuning import Outcome
 
 _USUAL_TILES = ((128, 128), (256, 128), (128, 256), (256, 256))
 _HEADINGS = ("Tile", "MFMA", "Waves", "Prefetch", "Loads")
@@ -53,8 +54,6 @@ def tune(
     output: Output = None,
 ) -> None:
     """Search the schedules of each GEMM configuration, and rank them by estimated speed."""
-    from asyncgen.search import executors, searching, tuning
-
     swept = (tile, mfma, waves, prefetch, load)
     if replay:
         if any(swept) or as_json or steps is not None:
@@ -87,9 +86,6 @@ def tune(
 
 
 def _replay(path: Path, arch: str | None, output: Path | None) -> None:
-    from asyncgen.isa.targets import find_target
-    from asyncgen.search import read_recipe, tuning
-
     recipe = read_recipe(path)
     try:
         kernel = tuning.replay_gemm(recipe)
@@ -102,9 +98,6 @@ def _replay(path: Path, arch: str | None, output: Path | None) -> None:
 
 
 def _configurations(arch: str, type: str, *swept: list[str] | None) -> list[Gemm]:
-    from asyncgen.graph.gemm import Gemm
-    from asyncgen.graph.gemm.config import settle
-
     tiles, mfmas, layouts, depths, paths = (
         " ".join(given or ()).replace(",", " ").split() for given in swept
     )
@@ -137,9 +130,6 @@ def _progress(total: int) -> Iterator[Callable[[Outcome], None]]:
     if not sys.stderr.isatty():
         yield lambda outcome: print(line(outcome), file=sys.stderr)
         return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True) as bar:
@@ -156,8 +146,6 @@ def _progress(total: int) -> Iterator[Callable[[Outcome], None]]:
 
 def _settings(gemm: Gemm) -> list[str]:
     """One for each of _HEADINGS."""
-    from asyncgen.graph.gemm.config import settle, spell
-
     settings = settle(gemm)
     sizes = map(spell, (settings.tile, settings.mfma, settings.waves))
     return [*sizes, str(gemm.prefetch), settings.paths["A"].value]
@@ -185,7 +173,7 @@ def _table(outcomes: list[Outcome]) -> str:
             estimates = [f"{cycles:g}", f"{busy:.1%}", f"{flops:.0f}"]
             rows.append([str(rank), *_settings(gemm), *estimates, how, str(path)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
     lines.append("The figures are estimates for one workgroup and one trip of the main loop.")
     failures = [f"failed: {_name(o.gemm)}: {o.error}" for o in outcomes if o.error]
     return "".join(f"{line}\n" for line in (lines if rows[1:] else []) + failures)

@@ -1,7 +1,5 @@
 """Laying out a launch's arguments as the kernel's metadata says."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -4,18 +4,13 @@ A load takes effect at once. Its registers then stay out of bounds until the cou
 would have arrived under every timing, so a missing wait is an error and never a lucky answer.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from asyncgen.emulator.errors import Fault
 from asyncgen.ir import masks
-
-if TYPE_CHECKING:
-    from asyncgen.emulator.lds import Access
-    from asyncgen.emulator.program import Step
+lazy from asyncgen.emulator.lds import Access
+lazy from asyncgen.emulator.program import Step
 
 
 class Flight:

@@ -1,10 +1,8 @@
 """An instruction being decoded: its modifiers, and closures that read and write its operands."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +16,11 @@ from asyncgen.ir.registers import Fixed
 from asyncgen.isa import numbers
 from asyncgen.isa.targets import Target
 
-Run: TypeAlias = Callable[[Wave], int | Pause | None]
+type Run = Callable[[Wave], int | Pause | None]
 """Executes an instruction. Returns the place that it jumps to, if it does."""
-Decoder: TypeAlias = Callable[["Decoding"], Run]
-Reader: TypeAlias = Callable[[Wave], Array]
-Writer: TypeAlias = Callable[[Wave, Array, Array | None], None]
+type Decoder = Callable[[Decoding], Run]
+type Reader = Callable[[Wave], Array]
+type Writer = Callable[[Wave, Array, Array | None], None]
 """Takes a value for every lane, and the lanes to write; None stands for all."""
 
 _APERTURES = {

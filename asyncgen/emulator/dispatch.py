@@ -3,8 +3,6 @@
 The order of the registers follows "Initial Kernel Execution State" in LLVM's AMDGPU user guide.
 """
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Sequence

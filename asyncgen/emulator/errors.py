@@ -1,7 +1,5 @@
 """How the emulator reports a mistake."""
 
-from __future__ import annotations
-
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir.source import Source
 

@@ -1,7 +1,5 @@
 """Floating-point arithmetic that NumPy lacks, or rounds differently."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from typing import Any

@@ -1,7 +1,5 @@
 """One kernel of a listing: its descriptor, its metadata and the registers that it may use."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import yaml
@@ -84,5 +82,5 @@ def number(entry: dict[str, Any], key: str, default: int | None = None) -> int:
     """An integer of the metadata."""
     try:
         return int(entry.get(key, str(default)), 0)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise EmulatorError(f"the metadata needs an integer for {key} in {entry}") from None

@@ -1,7 +1,5 @@
 """The emulator's entry point."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Where instructions and labels lie, for branches and for code that computes addresses."""
 
-from __future__ import annotations
-
 import re
 
 from asyncgen.asm.listing import Listing, Statement

@@ -5,21 +5,17 @@ found whichever wave happens to run first. An access that is still in flight at 
 happen on either side of it, so its record is carried over.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from asyncgen.emulator.errors import Fault
 from asyncgen.emulator.memory import Windows
 from asyncgen.emulator.values import Array, poisoned
-
-if TYPE_CHECKING:
-    from asyncgen.emulator.counters import Flight
-    from asyncgen.emulator.wave import Wave
+lazy from asyncgen.emulator.counters import Flight
+lazy from asyncgen.emulator.wave import Wave
 
 # A byte's record has a field of 16 bits for each way of use, with a bit for each wave.
 _READ, _WRITE, _ATOMIC, _LANDING = (1 << 16 * field for field in range(4))

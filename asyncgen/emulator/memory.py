@@ -1,17 +1,13 @@
 """Global memory, which is the caller's own arrays, and each wave's scratch."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from asyncgen.emulator.errors import EmulatorError, Fault
 from asyncgen.emulator.values import WAVE_SIZE, Array, poisoned
-
-if TYPE_CHECKING:
-    from asyncgen.emulator.wave import Wave
+lazy from asyncgen.emulator.wave import Wave
 
 # Each region has a slot of the 48-bit address space, far from any other.
 _SLOT_BITS = 38

@@ -1,7 +1,5 @@
 """The MODE register, and what it does to floating-point instructions."""
 
-from __future__ import annotations
-
 from asyncgen.emulator.errors import Fault
 from asyncgen.emulator.kernel import Kernel
 

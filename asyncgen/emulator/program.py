@@ -1,7 +1,5 @@
 """A kernel's instructions, each decoded into a closure when a wave first reaches it."""
 
-from __future__ import annotations
-
 from asyncgen.asm.listing import Statement
 from asyncgen.emulator import opcodes
 from asyncgen.emulator.decoding import Decoding, Run

@@ -1,15 +1,13 @@
 """The types that registers hold, and the ways between bits, lanes and numbers."""
 
-from __future__ import annotations
-
 import functools
-from typing import Any, TypeAlias
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 WAVE_SIZE = 64
 LANES = np.arange(WAVE_SIZE)

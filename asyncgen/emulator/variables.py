@@ -1,7 +1,5 @@
 """The global variables and constant tables that a file defines in its data sections."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Iterator
@@ -75,7 +73,7 @@ def _contents(name: str, directives: list[tuple[str, str]]) -> bytearray:
     for directive, arguments in directives:
         try:
             data += _bytes(directive, arguments, _LARGEST - len(data))
-        except (ValueError, OverflowError, ReadError):
+        except ValueError, OverflowError, ReadError:
             raise Fault(
                 f"the emulator cannot work out `{directive} {arguments}` in {name}"
             ) from None

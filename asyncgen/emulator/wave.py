@@ -1,9 +1,7 @@
 """The state of one wave."""
 
-from __future__ import annotations
-
 import enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +11,7 @@ from asyncgen.emulator.memory import GlobalMemory, Scratch
 from asyncgen.emulator.values import ALL_LANES, POISON, WAVE_SIZE, WORD, Array, lanes_of
 from asyncgen.ir import masks
 from asyncgen.isa.targets import Target
-
-if TYPE_CHECKING:
-    from asyncgen.emulator.program import Step
+lazy from asyncgen.emulator.program import Step
 
 # Where each file starts in `Wave.scalars` or `Wave.vectors`.
 SCALAR_FILES = {"s": 0, "flat_scratch": 102, "xnack_mask": 104, "vcc": 106, "m0": 108, "exec": 110}

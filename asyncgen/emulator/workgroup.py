@@ -1,7 +1,5 @@
 """Running the waves of one workgroup in turn, from barrier to barrier."""
 
-from __future__ import annotations
-
 from asyncgen.emulator.errors import EmulatorError, Fault
 from asyncgen.emulator.program import Program
 from asyncgen.emulator.wave import Pause, Wave

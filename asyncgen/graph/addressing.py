@@ -1,7 +1,5 @@
 """From a place in a workgroup's tile to an offset in a window or an LDS buffer."""
 
-from __future__ import annotations
-
 import math
 
 from asyncgen.graph.data import NOWHERE, THREAD, Tensor, Window

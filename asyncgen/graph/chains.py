@@ -1,7 +1,5 @@
 """A body's multiplies as a clock, by which its other nodes can be placed."""
 
-from __future__ import annotations
-
 import itertools
 
 from asyncgen.graph.control import ControlGraph

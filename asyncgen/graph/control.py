@@ -1,19 +1,15 @@
 """The control graph: operations, joined by body and sequence edges."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import rustworkx
 
 from asyncgen.graph.errors import GraphError
 from asyncgen.graph.operations import Container, Operation
 from asyncgen.graph.ordering import NodeOrdering, Orderings
-
-_Kind = TypeVar("_Kind", bound=Operation)
 
 
 class ControlGraph:
@@ -112,7 +108,7 @@ class ControlGraph:
     def nodes(self, kind: type[Operation] = Operation) -> list[int]:
         return list(self.operations(kind))
 
-    def operations(self, kind: type[_Kind]) -> dict[int, _Kind]:
+    def operations[Kind: Operation](self, kind: type[Kind]) -> dict[int, Kind]:
         """The nodes of one kind, each with its operation."""
         return {node: op for node, op in self._operations.items() if isinstance(op, kind)}
 

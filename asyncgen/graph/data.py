@@ -1,10 +1,8 @@
 """What operations read and write: tensors in global memory, buffers in LDS, tiles in registers."""
 
-from __future__ import annotations
-
 import enum
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from asyncgen.graph.expressions import Index, Var
 from asyncgen.kernel.resources import divide_up
@@ -151,7 +149,7 @@ class Formula:
         return f"{self.function}({', '.join(map(str, self.operands))})"
 
 
-Elementwise: TypeAlias = Formula | Tile | Var | float
+type Elementwise = Formula | Tile | Var | float
 
 
 class Phase(enum.Enum):
@@ -160,4 +158,4 @@ class Phase(enum.Enum):
     LDS = "the time between two barriers"
 
 
-Datum: TypeAlias = Var | Tile | Window | Buffer | Tensor | Phase
+type Datum = Var | Tile | Window | Buffer | Tensor | Phase

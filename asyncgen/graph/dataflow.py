@@ -1,7 +1,5 @@
 """What each node reads and writes, with all that is nested in it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from asyncgen.graph.control import ControlGraph

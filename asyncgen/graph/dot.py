@@ -1,7 +1,5 @@
 """Draws a control graph, for Graphviz."""
 
-from __future__ import annotations
-
 from asyncgen.graph.control import ControlGraph
 from asyncgen.graph.operations import Container
 

@@ -5,15 +5,12 @@ between lanes, what does not, and a constant. `//` and `%` take operands that ar
 A condition is an index too, and holds where it is positive.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
 
 from asyncgen.graph.errors import GraphError
 
-Index: TypeAlias = "Expr | int"
-Terms: TypeAlias = "tuple[tuple[Expr, int], ...]"
+type Index = Expr | int
+type Terms = tuple[tuple[Expr, int], ...]
 
 
 class Expr:

@@ -1,7 +1,5 @@
 """The MFMAs that a Multiply can be: those of one square block, with f32 results."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from asyncgen.graph.data import BF16, F16, F32, FP4, FP8, WAVE_SIZE, ElementType

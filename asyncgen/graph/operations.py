@@ -1,7 +1,5 @@
 """The nodes of a control graph. Each is immutable, and knows what it reads and writes."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,12 +1,8 @@
 """Which of two nodes comes first, from a table with a bit for each pair."""
 
-from __future__ import annotations
-
 import enum
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from asyncgen.graph.control import ControlGraph
+lazy from asyncgen.graph.control import ControlGraph
 
 
 class NodeOrdering(enum.Enum):

@@ -4,10 +4,8 @@ Reading a graph this way picks one of the orders that its edges allow. Building 
 each body in that order, until RelaxOrderings frees what no data ties together.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from asyncgen.graph.control import ControlGraph
 from asyncgen.graph.errors import GraphError
@@ -22,7 +20,7 @@ class Block(NamedTuple):
     body: Body = ()
 
 
-Body: TypeAlias = tuple[Block, ...]
+type Body = tuple[Block, ...]
 
 
 def blocks(*items: Block | Operation) -> Body:

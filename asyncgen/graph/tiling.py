@@ -1,11 +1,9 @@
 """How a workgroup's tile of a matrix product is divided among waves, MFMAs and lanes."""
 
-from __future__ import annotations
-
 import enum
 import itertools
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from asyncgen.graph.data import THREAD, WAVE_SIZE, Dimension, Tensor
 from asyncgen.graph.expressions import Index, first_lane
@@ -20,7 +18,7 @@ TRANSPOSED_BITS, TRANSPOSING_LANES = 64, 16
 """What a transposing read from LDS gives a lane, and how many lanes trade elements in it."""
 RUN = 4
 """How many results of an MFMA lie side by side in one lane."""
-Place: TypeAlias = dict[Dimension, Index]
+type Place = dict[Dimension, Index]
 """Coordinates within a workgroup's tile."""
 
 

@@ -1,7 +1,5 @@
 """How comments and tokens are written after an instruction."""
 
-from __future__ import annotations
-
 from asyncgen.ir import pseudo
 from asyncgen.ir.tokens import Token
 

@@ -1,7 +1,5 @@
 """Checking an instruction against a target, and working out what it does there."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,7 +18,7 @@ from asyncgen.isa.modifiers import spell_modifier
 from asyncgen.isa.opcodes import LEFT_OUT, Encoding, split_suffix, table
 from asyncgen.isa.targets import TARGETS, Target, find_target
 
-_SHORTCUT = object()
+_SHORTCUT = sentinel("_SHORTCUT")
 """The key under which a shape's node holds its shortcut."""
 
 
@@ -61,7 +59,7 @@ class Binder:
                     elif key not in OFFSETS or type(value) is not int:
                         node = node[value]
             effects: Effects | None = node[_SHORTCUT](operands, modifiers)
-        except (KeyError, TypeError):  # A new shape, or a value that cannot be a key.
+        except KeyError, TypeError:  # A new shape, or a value that cannot be a key.
             effects = None
         return effects or self._bind_in_full(name, operands, modifiers, destinations)
 

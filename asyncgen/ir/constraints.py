@@ -1,7 +1,5 @@
 """The assembler's rules that involve several operands or modifiers at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 

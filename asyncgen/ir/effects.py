@@ -1,7 +1,5 @@
 """An instruction as the observers see it: on one target, with its registers placed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,11 +1,9 @@
 """An instruction as its producer wrote it, for no target in particular."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asyncgen.errors import InstructionError, LockError
 from asyncgen.ir.locks import Lock
@@ -23,12 +21,12 @@ class Expression(NamedTuple):
         return self.text
 
 
-Operand: TypeAlias = "Register | Modified | Expression | Instruction | int | float | str"
+type Operand = Register | Modified | Expression | Instruction | int | float | str
 """A string is a symbol, a register's name, `off`, or a form such as `hwreg(HW_REG_MODE)`.
 An Instruction must be a label, and stands for its name."""
-ModifierValue: TypeAlias = bool | int | str | Sequence[int]
+type ModifierValue = bool | int | str | Sequence[int]
 
-Spelling: TypeAlias = tuple[Any, ...]
+type Spelling = tuple[Any, ...]
 """`(name, operands, *pairs)`. The pairs are modifiers, and marks, whose keys start with "@"."""
 
 LOCKS = "@locks"

@@ -1,7 +1,5 @@
 """The locks that keep other streams out of a run of instructions."""
 
-from __future__ import annotations
-
 import enum
 
 

@@ -1,7 +1,5 @@
 """Sets of registers as integers, one bit a register, so that overlap is one `&`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 SCC = 1 << 0

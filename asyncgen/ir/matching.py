@@ -1,7 +1,5 @@
 """Choosing the encoding that the assembler would, or saying why there is none."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Operands in their plain forms, and whether one fits a slot of an encoding."""
 
-from __future__ import annotations
-
 import re
 from numbers import Real
 from typing import Any

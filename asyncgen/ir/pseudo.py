@@ -1,7 +1,5 @@
 """What a stream can yield besides machine instructions. None of it counts as a wait state."""
 
-from __future__ import annotations
-
 import functools
 import re
 import sys

@@ -1,7 +1,5 @@
 """Registers as operands: fixed ones that a user names, and values that a context places."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What a matched instruction does: its form, the registers that it touches, and its text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 

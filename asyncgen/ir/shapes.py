@@ -6,8 +6,6 @@ holds for the rest. What remains is compiled into a function of a few lines. Tha
 refuses anything: when in doubt it returns None, and the full checks decide.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType

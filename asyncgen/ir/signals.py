@@ -1,7 +1,5 @@
 """Ordering between streams while they are being scheduled. A signal leaves nothing in the text."""
 
-from __future__ import annotations
-
 from asyncgen.errors import AsyncgenError
 from asyncgen.ir import pseudo
 from asyncgen.ir.instruction import Instruction

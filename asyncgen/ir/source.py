@@ -1,7 +1,5 @@
 """Where an instruction was written."""
 
-from __future__ import annotations
-
 from types import CodeType
 from typing import NamedTuple
 

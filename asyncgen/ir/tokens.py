@@ -1,7 +1,5 @@
 """Names for LDS buffers, so that waits can follow one buffer and leave the others in flight."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What is known about one way of using an opcode, whichever registers it names."""
 
-from __future__ import annotations
-
 TRAITS = frozenset(
     {
         # The unit. Every known opcode has exactly one of these.

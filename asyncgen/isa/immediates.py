@@ -1,7 +1,5 @@
 """Immediates that are made of fields: hwreg(), sendmsg(), gpr_idx(), and those of the waits."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -135,7 +133,9 @@ def _numbers(arguments: list[str], *ranges: range) -> list[int] | None:
     if not all(re.fullmatch(r"0|[1-9]\d{0,8}|0[xX][\da-fA-F]+", text) for text in arguments):
         return None
     numbers = [int(text, 0) for text in arguments]
-    fits = len(numbers) <= len(ranges) and all(map(range.__contains__, ranges, numbers))
+    fits = len(numbers) <= len(ranges) and all(
+        map(range.__contains__, ranges, numbers, strict=False)
+    )
     return numbers if fits else None
 
 

@@ -1,7 +1,5 @@
 """Checking and printing the modifiers that follow an instruction's operands."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """How a number is encoded as a source operand: as an inline constant, or as a literal."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

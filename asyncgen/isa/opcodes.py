@@ -5,8 +5,6 @@ of its encodings; those name their operands and modifiers by further keys, since
 them. A line is found and decoded only when it is first needed.
 """
 
-from __future__ import annotations
-
 import functools
 import json
 import os

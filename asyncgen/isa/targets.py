@@ -1,7 +1,5 @@
 """The GPUs that asyncgen knows, and their limits."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Mapping

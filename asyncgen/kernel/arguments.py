@@ -1,7 +1,5 @@
 """A kernel's arguments: where they lie in the kernarg segment, and how they are loaded."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Makes errors cite the line that called a helper, and not the helper's own."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -11,7 +9,7 @@ from asyncgen.ir.instruction import Instruction, spelled
 from schedulers.stream import Producer
 
 
-def as_callers(stream: AsyncGenerator[Producer, None]) -> AsyncIterator[Producer]:
+def as_callers(stream: AsyncGenerator[Producer]) -> AsyncIterator[Producer]:
     """The same stream, with what the calling module made placed at the line that called it."""
     helper, caller = sys._getframe(1).f_code.co_filename, sys._getframe(2)
     origin, position = caller.f_code, caller.f_lasti

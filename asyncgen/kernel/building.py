@@ -1,7 +1,5 @@
 """From a context to a code object."""
 
-from __future__ import annotations
-
 from asyncgen import toolchain
 from asyncgen.runtime.context import Context
 

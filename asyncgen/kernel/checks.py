@@ -1,7 +1,5 @@
 """Checks of the arguments that this package's functions have in common."""
 
-from __future__ import annotations
-
 from asyncgen.errors import AsyncgenError
 from asyncgen.kernel.resources import COMPUTE_UNITS
 from asyncgen.runtime.context import Context

@@ -3,10 +3,7 @@
 The public functions check their arguments at once, so that a mistake is raised at its own line.
 """
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from typing import TypeAlias
 
 from asyncgen import op
 from asyncgen.errors import InstructionError
@@ -22,7 +19,7 @@ from asyncgen.kernel.copying import is_scalar
 from asyncgen.runtime.context import Context
 from schedulers.stream import Producer
 
-Condition: TypeAlias = "Producer | Register"
+type Condition = Producer | Register
 """Code that sets SCC or VCC, or a scalar register that holds the answer."""
 
 _EXEC, _VCC = reg("exec"), reg("vcc")
@@ -37,7 +34,7 @@ def repeat(ctx: Context, count: int | Register, *body: Producer) -> AsyncIterato
     require_context(ctx, "repeat")
     trips = _bound("count", count)
 
-    async def counted() -> AsyncGenerator[Producer, None]:
+    async def counted() -> AsyncGenerator[Producer]:
         with ctx.sgpr(name="trips left") as left:
             for item in _for_range(ctx, left, trips, 0, -1, body):
                 yield item
@@ -71,7 +68,7 @@ def for_range(
         if last not in _SIGNED:
             raise InstructionError(f"the loop would end at index {last}, which overflows 32 bits")
 
-    async def loop() -> AsyncGenerator[Producer, None]:
+    async def loop() -> AsyncGenerator[Producer]:
         for item in _for_range(ctx, index, first, limit, stride, body):
             yield item
 
@@ -108,7 +105,7 @@ def while_loop(ctx: Context, condition: Condition, *body: Producer) -> AsyncIter
     require_context(ctx, "while_loop")
     test = _scalar_test(ctx, condition)
 
-    async def loop() -> AsyncGenerator[Producer, None]:
+    async def loop() -> AsyncGenerator[Producer]:
         top, end = _labels(ctx, "while", "", "_end")
         yield lock(Lock.Branch)
         yield top
@@ -133,7 +130,7 @@ def if_scalar(
     require_context(ctx, "if_scalar")
     test = _scalar_test(ctx, condition)
 
-    async def branches() -> AsyncGenerator[Producer, None]:
+    async def branches() -> AsyncGenerator[Producer]:
         other, end = _labels(ctx, "if", "_else", "_end")
         yield lock(Lock.Branch)
         yield test
@@ -167,7 +164,7 @@ def if_lanes(
     else:
         raise InstructionError(f"a mask of lanes is a pair of SGPRs, not {condition!r}")
 
-    async def branches() -> AsyncGenerator[Producer, None]:
+    async def branches() -> AsyncGenerator[Producer]:
         other, end = _labels(ctx, "lanes", "_else", "_end")
         yield lock(Lock.Branch)
         yield test

@@ -1,7 +1,5 @@
 """Copies between registers of any kind and width, and fills them with constants."""
 
-from __future__ import annotations
-
 import numbers
 import struct
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
@@ -114,7 +112,7 @@ def _starts_pair(register: Register, at: int) -> bool:
     return aligned and at + 2 <= register.width and (_place(register)[1] + at) % 2 == 0
 
 
-async def _issue(ctx: Context, moves: list[_Move]) -> AsyncGenerator[Instruction, None]:
+async def _issue(ctx: Context, moves: list[_Move]) -> AsyncGenerator[Instruction]:
     # A value that is never issued takes no register.
     with ctx.vgpr(name="a copy's temporary") as temporary:
         held: Register | int | None = None

@@ -1,7 +1,5 @@
 """A kernel: a stream of instructions, with all that a launch needs around it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Cuts a workgroup's LDS into named buffers, each with its token."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from asyncgen.errors import AsyncgenError

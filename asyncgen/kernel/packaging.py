@@ -3,8 +3,6 @@
 The format is version 5 of the code object that LLVM's "User Guide for AMDGPU Backend" describes.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 The figures are those of LLVM 22's AMDGPUBaseInfo.cpp.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The scalar types of arguments and constants."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import struct

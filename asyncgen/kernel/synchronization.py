@@ -1,7 +1,5 @@
 """Barriers between a workgroup's waves, and fences that order memory."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple, get_args
 
 from asyncgen import op

@@ -5,8 +5,6 @@ two yields travels with the second, and happens when the engine asks for it. A n
 the schedule's task, and the producer waits for its end.
 """
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterable, AsyncIterator
 from types import TracebackType
 from typing import NamedTuple
@@ -100,7 +98,7 @@ class RunAhead:
         while True:
             try:
                 message = await self._receive.receive()
-            except (anyio.EndOfStream, anyio.ClosedResourceError):
+            except anyio.EndOfStream, anyio.ClosedResourceError:
                 raise AsyncgenError(
                     "this producer was stopped before its end; "
                     "schedule it inside its `async with run_ahead(...)` block"

@@ -1,7 +1,5 @@
 """Hands out registers at the lowest free aligned place, and keeps values and fixed ones apart."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Running a schedule from synchronous code."""
 
-from __future__ import annotations
-
 import functools
 from concurrent.futures import ThreadPoolExecutor
 

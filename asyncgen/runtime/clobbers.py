@@ -1,7 +1,5 @@
 """Fixed registers that a value wrote before they were named. Reading one needs a sure write."""
 
-from __future__ import annotations
-
 from asyncgen.errors import RegisterError
 from asyncgen.ir import masks
 from asyncgen.ir.instruction import Instruction, cite

@@ -1,7 +1,5 @@
 """The context: one program's target, registers, seed, observers and output."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Iterable

@@ -1,16 +1,12 @@
 """Keeps what a producer does to its context in stream order, while the producer runs ahead."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TypeVarTuple
 
 from asyncgen.errors import AsyncgenError
 
 Action = Callable[[], None]
-Arguments = TypeVarTuple("Arguments")
 
 
 class Deferrals:
@@ -25,7 +21,7 @@ class Deferrals:
         """From now on this task runs ahead, and its actions go to `queue`."""
         self._queue.set(queue)
 
-    def do(self, action: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
+    def do[*Arguments](self, action: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
         """Act now or, in a task that runs ahead, once the schedule has caught up."""
         queue = self._queue.get()
         if queue is None:

@@ -1,7 +1,5 @@
 """Whether a context may issue: one thing at a time, and nothing once it has failed."""
 
-from __future__ import annotations
-
 from asyncgen.errors import AsyncgenError
 
 

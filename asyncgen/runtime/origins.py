@@ -4,8 +4,6 @@ Those are the ones with text that only the assembler can judge: directives, labe
 They are found again by their text, so that writing the others costs nothing.
 """
 
-from __future__ import annotations
-
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.source import Source
 

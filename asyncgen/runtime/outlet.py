@@ -1,7 +1,5 @@
 """What issuing an instruction means for the context's registers and its text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Turns an instruction into a step: finds its values' registers and binds it to the target."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,13 +1,14 @@
 """Where a context's text goes."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import os
 import stat
 from collections.abc import Iterator
-from typing import IO, Protocol, TypeAlias
+from typing import IO, Protocol
+
+lazy import anyio
+lazy from anyio.abc import ByteSendStream
 
 from asyncgen.errors import AsyncgenError
 
@@ -22,7 +23,7 @@ class Sendable(Protocol):
     async def aclose(self) -> None: ...
 
 
-Destination: TypeAlias = "str | os.PathLike[str] | Writable | Sendable | None"
+type Destination = str | os.PathLike[str] | Writable | Sendable | None
 
 
 @contextlib.contextmanager
@@ -107,8 +108,6 @@ class StreamSink(Sink):
     """Sends whole lines, and closes the stream at the end so that its receiver stops."""
 
     def __init__(self, stream: Sendable) -> None:
-        from anyio.abc import ByteSendStream
-
         super().__init__()
         self._stream = stream
         self._bytes = stream if isinstance(stream, ByteSendStream) else None
@@ -119,8 +118,6 @@ class StreamSink(Sink):
             await (self._bytes.send(text.encode()) if self._bytes else self._stream.send(text))
 
     async def close(self, error: BaseException | None) -> None:
-        import anyio
-
         with anyio.CancelScope(shield=True):
             await self._stream.aclose()
 

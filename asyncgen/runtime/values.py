@@ -1,18 +1,14 @@
 """Values: registers that a context places when they are first issued."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from asyncgen.errors import RegisterError
 from asyncgen.ir import pseudo
 from asyncgen.ir.instruction import Instruction
 from asyncgen.ir.registers import Fixed, Register, numbered
 from asyncgen.ir.source import Source, locate
-
-if TYPE_CHECKING:
-    from asyncgen.runtime.allocator import Allocator
+lazy from asyncgen.runtime.allocator import Allocator
 
 
 class Value(Register):

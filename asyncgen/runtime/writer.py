@@ -4,8 +4,6 @@ Straight-line code streams. From a label or branch until its lock ends, and from
 the next when tokens are in use, the text is held back and then padded for every path.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from asyncgen.errors import AsyncgenError

@@ -1,7 +1,5 @@
 """Where a sweep's candidates run: in local processes, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import contextlib
 import multiprocessing
 import os
@@ -70,7 +68,7 @@ class LocalProcesses(Executor):
         return result
 
 
-_NO_ANSWER = object()
+_NO_ANSWER = sentinel("_NO_ANSWER")
 
 
 def _answer(call: Any, sender: Connection) -> None:

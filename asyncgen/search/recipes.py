@@ -1,7 +1,5 @@
 """A search's winner as a small JSON file."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -98,7 +96,7 @@ def parse_recipe(data: bytes, name: str = "<recipe>") -> Recipe:
         fields = json.loads(text)
     except json.JSONDecodeError as error:
         raise RecipeError(f"{name}:{error.lineno}: this is not JSON: {error.msg}") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise RecipeError(f"{name}:1: this nests too deeply, or has too long a number") from None
     if not isinstance(fields, dict):
         raise RecipeError(f"{name}:1: a recipe is a JSON object")

@@ -1,11 +1,9 @@
 """Tries schedulers, weights and orders on the same streams. The cycle model picks the winner."""
 
-from __future__ import annotations
-
 import hashlib
 import random
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from asyncgen.asm.estimating import LoopEstimate, estimate_loops, estimate_whole, main_loop
 from asyncgen.asm.listing import decode, encode
@@ -41,7 +39,7 @@ _WEIGHT_VALUES = (0, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
 _REORDERING_SHARE = 4
 """One step in so many is spent on reordering."""
 
-MakeScheduler: TypeAlias = Callable[..., Scheduler]
+type MakeScheduler = Callable[..., Scheduler]
 """Called like a scheduler's class, with the context and any streams."""
 
 

@@ -1,7 +1,5 @@
 """Searches each of many GEMM configurations, and ranks them by the cycle model."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import hashlib

@@ -1,7 +1,5 @@
 """Running an LLVM tool to its end on input that may ask for any amount of work."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

@@ -1,11 +1,11 @@
 """Assembling and linking, without blocking the event loop."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
+
+lazy import anyio
+lazy import anyio.to_thread
 
 from asyncgen.errors import ToolchainError
 from asyncgen.ir.source import Source
@@ -13,7 +13,7 @@ from asyncgen.isa.targets import Target, find_target
 from asyncgen.toolchain.diagnostics import Complaint, first_complaint
 from asyncgen.toolchain.finding import Command, Installation, Tool, find
 
-Sources: TypeAlias = Callable[[int], Source | None]
+type Sources = Callable[[int], Source | None]
 """Given the number of a line of assembly, from 1, where that line was produced."""
 
 
@@ -41,8 +41,6 @@ async def build(text: str, target: str | Target, *, sources: Sources | None = No
 
 
 async def _find(tool: Tool, target: Target) -> Installation:
-    import anyio.to_thread
-
     # A probe that is abandoned still ends by itself, and leaves no file.
     return await anyio.to_thread.run_sync(find, tool, target, abandon_on_cancel=True)
 
@@ -68,8 +66,6 @@ async def _assemble(
 
 async def _convert(command: Command, data: bytes) -> bytes | Complaint:
     """Run a tool from one file to another. If cancelled, anyio kills it and waits for its end."""
-    import anyio  # The reader uses this package too, and starts sooner without it.
-
     with tempfile.TemporaryDirectory(prefix="asyncgen-") as folder:
         given, made = Path(folder, "input"), Path(folder, "output")
         given.write_bytes(data)

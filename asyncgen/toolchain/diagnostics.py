@@ -1,7 +1,5 @@
 """What LLVM says when it refuses its input."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Which LLVM to use: the first on this machine that has a tool and knows the target."""
 
-from __future__ import annotations
-
 import functools
 import importlib.util
 import os
@@ -9,15 +7,15 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from asyncgen.errors import ToolchainError
 from asyncgen.isa.targets import Target
 from asyncgen.toolchain.bounded import run_bounded
 
 TRIPLE = "amdgcn-amd-amdhsa"
-Command: TypeAlias = tuple[str, ...]
-Tool: TypeAlias = Literal["assembler", "ld.lld", "llvm-objdump", "llvm-readelf"]
+type Command = tuple[str, ...]
+type Tool = Literal["assembler", "ld.lld", "llvm-objdump", "llvm-readelf"]
 
 _PROBE = Path(__file__).with_name("probe.s")
 _ASSEMBLER = re.compile(r"(?:llvm-mc|clang)(?:-(\d+))?(?:\.exe)?")

@@ -1,7 +1,5 @@
 """What one instruction takes of each unit, when every wave of a workgroup issues it."""
 
-from __future__ import annotations
-
 import enum
 import functools
 import math

@@ -1,7 +1,5 @@
 """Runs the model over a block or round a loop, and sums up where the cycles go."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Follows one wave through time, while the others of its workgroup do the same in step with it."""
 
-from __future__ import annotations
-
 import copy
 import enum
 from collections import deque

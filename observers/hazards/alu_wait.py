@@ -1,7 +1,5 @@
 """`s_wait_alu`, which waits for results and reads that the ALUs and memory units have pending."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

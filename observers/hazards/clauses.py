@@ -5,8 +5,6 @@ page fault. It must then not have overwritten its own inputs, or stored over wha
 Source: checkSoftClauseHazards in LLVM 22.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

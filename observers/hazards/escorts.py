@@ -1,7 +1,5 @@
 """Instructions that must have a certain other one right beside them, whatever came before."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -141,4 +139,4 @@ class Escorts(FlowObserver[State]):
         self._state = state
 
     def merge(self, one: State, other: State) -> State:
-        return State(tuple(map(min, one.given, other.given)), one.owed or other.owed)
+        return State(tuple(map(min, one.given, other.given, strict=True)), one.owed or other.owed)

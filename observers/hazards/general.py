@@ -4,8 +4,6 @@ LLVM is GCNHazardRecognizer.cpp of LLVM 22, by function. The guide is AMD's CDNA
 reference. A row that only one of them has is a warning.
 """
 
-from __future__ import annotations
-
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.masks import EXEC, M0, SCALAR, VCC, VECTOR, VGPRS
 from asyncgen.ir.registers import Fixed

@@ -3,8 +3,6 @@
 LLVM is GCNHazardRecognizer.cpp of LLVM 22, by function. A row that it lacks is a warning.
 """
 
-from __future__ import annotations
-
 import functools
 
 from asyncgen.ir import masks

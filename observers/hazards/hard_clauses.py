@@ -3,8 +3,6 @@
 Source: getHardClauseType in SIInsertHardClauses.cpp of LLVM 22.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

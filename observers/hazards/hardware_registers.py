@@ -1,7 +1,5 @@
 """The registers that s_setreg and s_getreg reach, by their numbers."""
 
-from __future__ import annotations
-
 from asyncgen.ir.effects import Effects
 
 MODE, TRAPSTS = 1, 3

@@ -6,8 +6,6 @@ the same order and keeps the difference as a margin. Source: getWaitStatesSince,
 checkMAIHazards90A and checkMAIVALUHazards in GCNHazardRecognizer.cpp.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from asyncgen.ir.effects import Effects

@@ -3,8 +3,6 @@
 Sources are named as in `general`. An MFMA is XDL, DGEMM or, on gfx942 and gfx950, SGEMM.
 """
 
-from __future__ import annotations
-
 from asyncgen.ir.effects import Effects
 from asyncgen.ir.masks import AGPRS, EXEC, VECTOR, VGPRS
 from asyncgen.ir.registers import Fixed

@@ -5,8 +5,6 @@ that concerns them closed, or holding other registers, and never reach a rule. A
 looked at until a form that can open it has been seen.
 """
 
-from __future__ import annotations
-
 import functools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -157,7 +155,8 @@ class Hazards(FlowObserver[State]):
         return observe if opened else None
 
     def save(self) -> State:
-        now, state = self._clock.now, State()
+        now = self._clock.now
+        state: State = {}
         for number, window in enumerate(self._windows.values()):
             if window.closes <= now:
                 continue

@@ -1,7 +1,5 @@
 """What cannot be judged on gfx12, and so is refused."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,11 +1,9 @@
 """The vocabulary in which hazard rules are written."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from asyncgen.ir import masks
 from asyncgen.ir.effects import Effects
@@ -131,10 +129,7 @@ class _Row(Protocol):
     def severity(self) -> Severity: ...
 
 
-Row = TypeVar("Row", bound=_Row)
-
-
-def applying(rows: Iterable[Row], target: Target, checking: bool) -> list[Row]:
+def applying[Row: _Row](rows: Iterable[Row], target: Target, checking: bool) -> list[Row]:
     """The rows of a table that hold for this target. Checking leaves out the margins."""
     return [
         row

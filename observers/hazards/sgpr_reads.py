@@ -3,8 +3,6 @@
 Whatever reads the new value then needs `s_wait_alu`. Source: AMDGPUWaitSGPRHazards.cpp of LLVM 22.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

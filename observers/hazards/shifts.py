@@ -4,8 +4,6 @@ No wait helps. VGPRs are given in eights, so it is enough that the kernel uses t
 Source: fixShift64HighRegBug in LLVM 22.
 """
 
-from __future__ import annotations
-
 from asyncgen.ir import masks
 from asyncgen.ir.effects import Effects
 from asyncgen.isa.form import Form

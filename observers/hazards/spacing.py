@@ -1,7 +1,5 @@
 """Hazards whose distance is counted in some instructions only, so that `s_nop` does not help."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 Source: insertWaitcntInBlock in LLVM 22, which also distrusts VCCZ at the start of every block.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from asyncgen.ir.effects import Effects

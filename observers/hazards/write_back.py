@@ -3,8 +3,6 @@
 Source: the end of SIInsertWaitcnts::run in LLVM 22.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from asyncgen.ir.effects import Effects

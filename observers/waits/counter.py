@@ -1,7 +1,5 @@
 """One wait counter: which registers and LDS buffers its accesses in flight still guard."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from asyncgen.ir.effects import Effects

@@ -4,8 +4,6 @@ Source: SIInsertWaitcnts.cpp of LLVM 22. That tracks neither asynccnt nor tensor
 are taken to complete in order, and so are asynchronous loads, as kernels that count them assume.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from asyncgen.ir import masks

@@ -1,7 +1,5 @@
 """Looks ahead from each barrier, so that it waits only for the buffers used before the next."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from asyncgen.ir import pseudo

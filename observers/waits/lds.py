@@ -1,7 +1,5 @@
 """Which LDS buffers an instruction touches, and which accesses in flight that conflicts with."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from asyncgen.ir.effects import Effects

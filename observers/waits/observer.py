@@ -5,8 +5,6 @@ counts, which is looser in two ways: a full counter has completed its oldest acc
 accesses stay in order whatever else shares their counter.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import operator
@@ -174,7 +172,8 @@ class Waits(FlowObserver[State]):
         self._counted = set(itertools.compress(self._copiers, state[1]))
 
     def merge(self, one: State, other: State) -> State:
-        return tuple(map(youngest, one[0], other[0])), tuple(map(operator.and_, one[1], other[1]))
+        counters = tuple(map(youngest, one[0], other[0], strict=True))
+        return counters, tuple(map(operator.and_, one[1], other[1], strict=True))
 
     def _need(self, counter: Counter, access: Access, reason: Reason, registers: int = 0) -> Need:
         number, _, effects, instruction = access

@@ -5,8 +5,6 @@ fault is replayed that way depends on the wave's mode, so `check` only warns.
 Source: applyWaitcnt, simplifyXcnt and updateByEvent in SIInsertWaitcnts.cpp of LLVM 22.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from asyncgen.ir.effects import Effects

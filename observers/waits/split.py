@@ -1,7 +1,5 @@
 """What gfx12's split counters and barriers need beyond the facts of each counter."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from asyncgen.ir.effects import Effects

@@ -5,8 +5,6 @@ the real registers. Frees are put off until the region has been issued. That kee
 instruction valid, and gives temporaries registers of their own, so that they can overlap.
 """
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -29,7 +27,7 @@ if TYPE_CHECKING:
     from asyncgen.runtime.context import Context
 
 _LONGEST_REGION = 4096
-_END = object()
+_END = sentinel("_END")
 
 
 def reordered(

@@ -1,7 +1,5 @@
 """Which instructions of a stretch of code must come before which."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from asyncgen.ir.effects import Effects

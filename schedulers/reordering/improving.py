@@ -1,7 +1,5 @@
 """Looks for the best order within a budget of steps: a few list schedules, then small changes."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """What an order costs: the observers pad it, and the cycle model runs the result."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

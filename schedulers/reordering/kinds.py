@@ -1,7 +1,5 @@
 """What limits an instruction's movement, besides the registers that it touches."""
 
-from __future__ import annotations
-
 import enum
 import functools
 from collections.abc import Sequence

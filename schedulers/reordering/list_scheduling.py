@@ -1,7 +1,5 @@
 """Builds one order, by always issuing what least delays the end of the code."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Sequence
 

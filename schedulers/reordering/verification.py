@@ -4,8 +4,6 @@ It runs both on symbols, and knows nothing of the dependence graph or of how the
 It shares with them the opcode tables and `kinds`, so cannot catch a mistake there.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Works out what each wait of a program is for, by following every path back from it."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Sequence
 from typing import NamedTuple

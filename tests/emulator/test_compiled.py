@@ -178,7 +178,7 @@ def test_wide_integers_and_bit_fields(arch, rng):
     a, b = any_bits(rng, np.uint64, (2, 512)) >> rng.choice([0, 0, 20, 40], (2, 512)).astype("u8")
     vectors, scalars = np.zeros((2, 20, 512), np.uint64)
     run("integers", arch, a, b, vectors, scalars, 512, grid=8)
-    expected = np.array(list(map(mix, a.tolist(), b.tolist())), np.uint64).T
+    expected = np.array(list(map(mix, a.tolist(), b.tolist(), strict=True)), np.uint64).T
     assert_rows(vectors, expected)
     assert_rows(scalars[:, ::64], expected[:, :8])
 

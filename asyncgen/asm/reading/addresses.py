@@ -1,7 +1,5 @@
 """Where statements lie in memory, for the branches that count bytes."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Mapping
 
@@ -9,6 +7,7 @@ from asyncgen.asm.listing import BYTE_ORDER_MARK, Rewrite, Statement
 from asyncgen.asm.reading.parser import Parser
 from asyncgen.errors import ReadError
 from asyncgen.ir import pseudo
+lazy from asyncgen.asm.reading import llvm
 
 _MAGIC = "the addresses that asyncgen asked for"
 
@@ -48,8 +47,6 @@ class Addresses:
 
     def _measure(self, sections: Mapping[int, str], asker: Statement) -> list[int]:
         """Assemble the text with a label at each place and a table of them, and read the table."""
-        from asyncgen.asm.reading import llvm  # Slow to import, and most files never need it.
-
         listing = self._parser.listing
         place, need = asker.instruction.source, "a numeric branch offset needs an assembler"
         tools = llvm.require("assembler", listing.target, place, need)

@@ -1,7 +1,5 @@
 """Giving every branch a label to go to."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Telling code from comments, and reading the comments that name memory tokens."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

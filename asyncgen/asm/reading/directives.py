@@ -1,7 +1,5 @@
 """What each directive means for the code around it."""
 
-from __future__ import annotations
-
 import re
 
 from asyncgen.asm.reading.expressions import NAME, QUOTED

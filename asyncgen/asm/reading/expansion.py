@@ -1,7 +1,5 @@
 """Macros, `.rept`, `.if` and `.include`, expanded by LLVM and traced back to the user's lines."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from asyncgen.asm.listing import decode, encode

@@ -1,7 +1,5 @@
 """The assembler's integer expressions, and the symbols that they name."""
 
-from __future__ import annotations
-
 import functools
 import operator
 import re
@@ -92,7 +90,7 @@ def _wrap(value: int) -> int:
 def real(token: str) -> float:
     try:
         return float.fromhex(token) if token[1:2] in ("x", "X") else float(token)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ReadError(f"{token} is not a number") from None
 
 

@@ -1,7 +1,5 @@
 """A file's bytes as lines."""
 
-from __future__ import annotations
-
 import io
 import itertools
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A file's labels: where each is, which one `1b` means, and new ones for places that have none."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 
 from asyncgen.asm.listing import Statement

@@ -1,7 +1,5 @@
 """What the reader asks of LLVM's assembler and disassembler."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """Following the address from an `s_getpc`, to see where an `s_setpc` goes with it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

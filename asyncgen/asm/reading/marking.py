@@ -4,8 +4,6 @@ The copies have a numbered `.ident` before each line. LLVM passes those through,
 tells which line each statement came from, and through which calls of macros.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Object files (.hsaco, .co, .o) as assembly text, through llvm-objdump and llvm-readelf."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

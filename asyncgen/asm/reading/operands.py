@@ -1,10 +1,8 @@
 """The operands and modifiers of one instruction."""
 
-from __future__ import annotations
-
 import functools
 import re
-from typing import Any, TypeAlias
+from typing import Any
 
 from asyncgen.asm.reading.expressions import Scanner, Symbols, is_name, is_real, real
 from asyncgen.errors import AsyncgenError, ReadError
@@ -25,7 +23,7 @@ _HALF_REGISTER = re.compile(r"-?v\d+\.[lh]")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,9}|0x[\da-fA-F]{1,8})", re.ASCII)
 
 
-Parts: TypeAlias = tuple[str, tuple[Any, ...], dict[str, ModifierValue]]
+type Parts = tuple[str, tuple[Any, ...], dict[str, ModifierValue]]
 """A mnemonic, operands and modifiers."""
 
 
@@ -60,7 +58,7 @@ class OperandReader:
                 modifiers = dict(map(self._modifier_for, words)) if words else {}
                 if len(modifiers) == len(words):
                     return name, operands, modifiers
-        except (ValueError, AsyncgenError):
+        except ValueError, AsyncgenError:
             pass  # It is not just words that make sense on their own.
         return self._read_tokens(Scanner(code, self._lookup))
 

@@ -1,12 +1,10 @@
 """Lines that need no expansion, as statements."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from asyncgen.asm.listing import Listing, Statement
 from asyncgen.asm.reading import directives
@@ -24,7 +22,7 @@ from asyncgen.ir.source import Source
 from asyncgen.ir.tokens import Token
 from asyncgen.isa.targets import find_target
 
-Bound: TypeAlias = tuple[str, tuple[Any, ...], dict[str, Any], Effects]
+type Bound = tuple[str, tuple[Any, ...], dict[str, Any], Effects]
 """A mnemonic, operands, modifiers and marks, and what they do."""
 
 # A mnemonic that is no label or symbol being defined, and no quote that could hide a comment mark.

@@ -1,7 +1,5 @@
 """From a file or text to a Listing, by whichever way it needs."""
 
-from __future__ import annotations
-
 import gc
 import os
 from collections.abc import Mapping, Sequence
@@ -17,6 +15,8 @@ from asyncgen.asm.reading.target import choose_target, declared_targets
 from asyncgen.asm.reading.words import decode_words
 from asyncgen.errors import ReadError
 from asyncgen.ir.source import Source
+lazy from asyncgen.asm.reading.expansion import expand
+lazy from asyncgen.asm.reading.objects import disassemble
 
 _ELF = b"\x7fELF"
 _BUNDLES = (b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
@@ -73,8 +73,6 @@ def _read(
 
 
 def _read_expanded(main: File, place: Source, arch: str | None, include: list[Path]) -> Listing:
-    from asyncgen.asm.reading.expansion import expand  # It imports subprocess, which is slow.
-
     marking = MarkedFiles(main, include)
     declared = (each for file in marking.files for each in declared_targets(file.name, file.plain))
     target = choose_target(main.name, arch, declared)
@@ -85,8 +83,6 @@ def _read_expanded(main: File, place: Source, arch: str | None, include: list[Pa
 
 
 def _read_object(name: str, data: bytes, arch: str | None) -> Listing:
-    from asyncgen.asm.reading.objects import disassemble  # As above.
-
     disassembly = disassemble(name, data, arch)
     listing = Listing(name, disassembly.target, (), disassembly.lines)
     if disassembly.has_relocations:

@@ -1,7 +1,5 @@
 """Which section a file is writing to, and whether that holds code."""
 
-from __future__ import annotations
-
 import re
 
 from asyncgen.errors import ReadError

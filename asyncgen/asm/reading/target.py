@@ -1,7 +1,5 @@
 """Which GPU a file is for."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 

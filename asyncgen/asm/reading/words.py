@@ -1,7 +1,5 @@
 """Instructions that are written as data, such as `.long 0xbf800000`."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from bisect import bisect_right
@@ -14,6 +12,7 @@ from asyncgen.asm.reading.parser import Parser
 from asyncgen.errors import AsyncgenError, ReadError
 from asyncgen.ir import pseudo
 from asyncgen.ir.instruction import Expression, spelled
+lazy from asyncgen.asm.reading import llvm
 
 _LEAVING = frozenset(("branch", "jump", "end"))
 
@@ -142,8 +141,6 @@ def _decode(parser: Parser, runs: list[list[Statement]]) -> dict[Statement, list
 
 
 def _disassemble(parser: Parser, first: Statement, code: bytes) -> dict[int, str]:
-    from asyncgen.asm.reading import llvm  # Slow to import, and most files never need it.
-
     target, place = parser.listing.target, first.instruction.source
     tools = llvm.require("llvm-objdump", target, place, "instruction words need a disassembler")
     data = llvm.assemble(tools, target, f".byte {','.join(map(str, code))}\n")

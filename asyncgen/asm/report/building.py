@@ -1,7 +1,5 @@
 """Gathers what a report says, before it is put as text, JSON or a page."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The drawings of the page: a trip to scale, and the same lanes row by row beside the assembly."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

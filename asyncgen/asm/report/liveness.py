@@ -1,7 +1,5 @@
 """Register pressure, worked out from the text."""
 
-from __future__ import annotations
-
 from asyncgen.asm.program import Program
 from asyncgen.ir import masks
 

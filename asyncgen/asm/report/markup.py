@@ -1,11 +1,8 @@
 """HTML in which every string stays text unless `tag` made it."""
 
-from __future__ import annotations
-
 import functools
 import html
 from collections.abc import Iterable
-from typing import TypeAlias
 
 
 class Markup(str):
@@ -14,7 +11,7 @@ class Markup(str):
     __slots__ = ()
 
 
-Content: TypeAlias = "str | int | Iterable[Content] | None"
+type Content = str | int | Iterable[Content] | None
 
 
 def tag(name: str, /, *children: Content, **attributes: str | float) -> Markup:

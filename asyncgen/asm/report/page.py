@@ -1,7 +1,5 @@
 """A report as one page, which loads nothing and runs no script."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from importlib import resources
 

@@ -1,7 +1,5 @@
 """Why each nop and wait of a file is there, whoever wrote it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from asyncgen.asm.program import Program

@@ -1,7 +1,5 @@
 """Which stream each instruction came from, which the text alone does not say."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence

@@ -1,7 +1,5 @@
 """A report as text and as JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from asyncgen.asm.report.building import Line, Report, Section

@@ -1,7 +1,5 @@
 """The instruction families. Each module describes its own by table."""
 
-from __future__ import annotations
-
 from asyncgen.emulator.decoding import Decoder, Decoding, Run
 from asyncgen.emulator.errors import Fault
 from asyncgen.emulator.opcodes import (

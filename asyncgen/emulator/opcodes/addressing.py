@@ -1,7 +1,5 @@
 """Where the lanes of a global, flat, scratch or buffer instruction reach."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Branches, calls, waits, barriers and the wave's settings."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from asyncgen.emulator.decoding import Decoder, Decoding, Run, scalar_writer

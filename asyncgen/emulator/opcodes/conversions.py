@@ -1,7 +1,5 @@
 """Conversions between types, down to the packed 8-, 6- and 4-bit floats."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -145,7 +143,7 @@ _POWERS = np.append(np.ldexp(1.0, np.arange(255) - 127), np.nan)
 
 def power_of_two(exponents: Array) -> Array:
     """The values of the E8M0 scales in the low bytes."""
-    return _POWERS.take(exponents & 255)
+    return np.asarray(_POWERS.take(exponents & 255))
 
 
 _SMALL_NAMES = [

@@ -1,7 +1,5 @@
 """Moving values between lanes, and between a lane and an SGPR."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reads, writes and atomics in LDS."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

@@ -4,8 +4,6 @@ The cases are those of V_DIV_SCALE, V_DIV_FMAS and V_DIV_FIXUP in AMD's CDNA4 IS
 pseudocode would not give the IEEE quotient, the comments say what is done instead.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

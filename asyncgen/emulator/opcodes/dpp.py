@@ -1,7 +1,5 @@
 """Data-parallel primitives: an instruction's first source comes from another lane."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Vector floating-point arithmetic and comparisons."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from typing import Any
@@ -59,12 +57,13 @@ def _median(a: Array, b: Array, c: Array) -> Array:
 
 
 def _has_nan(*sources: Array) -> Any:
-    return np.isnan(sources).any(axis=0)
+    return np.isnan(np.asarray(sources)).any(axis=0)
 
 
 def _of_three(choose: Function, spreads_nan: bool = False) -> Function:
     def chosen(a: Array, b: Array, c: Array) -> Array:
-        return np.where(spreads_nan & _has_nan(a, b, c), np.nan, choose(choose(a, b), c))
+        result: Array = choose(choose(a, b), c)
+        return np.where(_has_nan(a, b, c), np.nan, result) if spreads_nan else result
 
     return chosen
 

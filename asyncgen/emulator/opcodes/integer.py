@@ -1,7 +1,5 @@
 """Vector integer arithmetic, logic and comparisons."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from typing import Any

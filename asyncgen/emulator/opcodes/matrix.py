@@ -6,8 +6,6 @@ f8f6f4 opcodes are from sections 7.1.5 and 7.2.1 of AMD's CDNA4 ISA guide, and t
 values from the register maps in Composable Kernel's test/mx_mfma_op/mx_mfma_op.hpp.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 from typing import Any, NamedTuple

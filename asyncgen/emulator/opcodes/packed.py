@@ -1,7 +1,5 @@
 """Opcodes whose sources hold two values each: packed arithmetic, dot products and mixed FMAs."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

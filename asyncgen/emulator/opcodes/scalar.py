@@ -1,7 +1,5 @@
 """Scalar arithmetic, on Python's integers."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Scalar loads, stores and atomics, and the clocks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

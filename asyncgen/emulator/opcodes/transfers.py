@@ -1,9 +1,7 @@
 """Loads, stores and atomics, whichever memory they reach."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from asyncgen.emulator.values import TYPES, WAVE_SIZE, Array, lane_bytes
 from asyncgen.emulator.wave import Wave
 from asyncgen.ir.registers import Fixed
 
-Lanes: TypeAlias = Array | slice
+type Lanes = Array | slice
 
 
 class Piece(NamedTuple):
@@ -29,7 +27,7 @@ class Piece(NamedTuple):
     size: int
 
 
-Locate: TypeAlias = Callable[[Wave], list[Piece]]
+type Locate = Callable[[Wave], list[Piece]]
 """What no piece covers reads as zero, and is not written."""
 
 
@@ -85,7 +83,7 @@ def scatter(wave: Wave, pieces: list[Piece], data: Array) -> None:
 def data_reader(*registers: Fixed) -> Reader:
     """Reads each lane's bytes of these registers, one after another."""
     slices = tuple(map(vector_rows, registers))
-    rows = slices[0] if len(slices) == 1 else np.r_[slices]
+    rows = slices[0] if len(slices) == 1 else np.concatenate([np.r_[each] for each in slices])
     return lambda wave: lane_bytes(wave.vectors[rows])
 
 

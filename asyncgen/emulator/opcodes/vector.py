@@ -1,7 +1,5 @@
 """What all lane-by-lane arithmetic shares: typed operands, modifiers, SDWA and DPP."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Global, flat, scratch and buffer instructions."""
 
-from __future__ import annotations
-
 from asyncgen.emulator.decoding import Decoder, Decoding, Run
 from asyncgen.emulator.opcodes import transfers
 from asyncgen.emulator.opcodes.addressing import LOCATORS

@@ -1,7 +1,5 @@
 """A GEMM's graph before any transform: whole tiles, with only the orderings that data needs."""
 
-from __future__ import annotations
-
 from asyncgen.graph.control import ControlGraph
 from asyncgen.graph.data import F32, WAVE_SIZE, Datum, Formula, Tile, Window
 from asyncgen.graph.expressions import Var

@@ -1,10 +1,8 @@
 """What a user chooses about a GEMM, and the defaults for the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from asyncgen.errors import suggestion
 from asyncgen.graph.data import BF16, E8M0, F16, F32, FP4, FP8, Dimension, ElementType, Tensor
@@ -15,7 +13,7 @@ from asyncgen.graph.tiling import Path
 from asyncgen.isa.numbers import as_integer
 from asyncgen.isa.targets import Target, find_target
 
-Shape: TypeAlias = tuple[int, int, int]
+type Shape = tuple[int, int, int]
 
 INPUT_TYPES = {"f32": F32, "f16": F16, "bf16": BF16, "fp8": FP8, "mxfp4": FP4}
 OUTPUT_TYPES = {"f32": F32, "f16": F16, "bf16": BF16}

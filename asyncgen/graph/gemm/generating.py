@@ -1,7 +1,5 @@
 """From a configuration, through the graph and its transforms, to assembly."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import re

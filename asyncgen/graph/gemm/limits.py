@@ -1,7 +1,5 @@
 """Refuses a configuration that cannot work, by the limit that it breaks."""
 
-from __future__ import annotations
-
 from asyncgen.errors import RegisterError
 from asyncgen.graph.data import WAVE_SIZE
 from asyncgen.graph.errors import ConfigurationError

@@ -1,7 +1,5 @@
 """Runs a GEMM in the emulator, and compares its result with NumPy's."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import ml_dtypes

@@ -1,7 +1,5 @@
 """Instructions for multiplies and for arithmetic on tiles."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from contextlib import ExitStack
 

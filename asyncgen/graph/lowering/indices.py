@@ -4,11 +4,8 @@ SCC and VCC need no lock here. The instruction that reads one always directly fo
 sets it, and the engine holds other writers back in between.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
-from typing import TypeAlias
 
 from asyncgen import op
 from asyncgen.graph.data import NOWHERE, NOWHERE_INLINE, Datum
@@ -28,11 +25,11 @@ from asyncgen.isa.numbers import INLINE_INTEGERS
 from asyncgen.kernel.resources import divide_up
 from asyncgen.runtime.context import Context
 
-Code: TypeAlias = Iterator[Instruction]
-Operand: TypeAlias = Register | int
+type Code = Iterator[Instruction]
+type Operand = Register | int
 
 _VCC = reg("vcc")
-_Binary: TypeAlias = Callable[[Register, Operand, Operand], Instruction]
+type _Binary = Callable[[Register, Operand, Operand], Instruction]
 _BINARY: dict[str, tuple[_Binary, _Binary]] = {
     "add": (op.s_add_i32, op.v_add_u32),
     "sub": (op.s_sub_i32, op.v_sub_u32),

@@ -1,7 +1,5 @@
 """Instructions for windows, and for transfers between global memory, LDS and registers."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from contextlib import ExitStack

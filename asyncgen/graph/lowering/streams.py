@@ -1,11 +1,9 @@
 """Each body runs in a scheduler, to which a node is added once its predecessors are done."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack
-from typing import Any, TypeAlias
+from typing import Any
 
 from asyncgen import kernel, op
 from asyncgen.graph import operations as nodes
@@ -24,7 +22,7 @@ from asyncgen.runtime.context import Context
 from asyncgen.runtime.values import Value
 from schedulers import Producer, Scheduler, Sequential
 
-MakeScheduler: TypeAlias = Callable[[Context], Scheduler]
+type MakeScheduler = Callable[[Context], Scheduler]
 
 _LEAVES: dict[type[nodes.Operation], Callable[[Indices, Any], Producer]] = {
     nodes.Assign: lambda indices, node: indices.compute(

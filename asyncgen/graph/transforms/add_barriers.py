@@ -1,7 +1,5 @@
 """Orders LDS accesses between waves, with barriers derived from what is read and written."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from asyncgen.graph.control import ControlGraph

@@ -1,7 +1,5 @@
 """Routes loads through LDS, so that a workgroup's waves share what they load."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Software pipelining: a trip multiplies one tile while it loads later ones."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

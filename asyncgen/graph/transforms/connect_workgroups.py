@@ -1,7 +1,5 @@
 """Finds the parallel dimensions, and gives each workgroup its own tile of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

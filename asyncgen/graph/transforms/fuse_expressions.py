@@ -1,7 +1,5 @@
 """Merges assignments of tiles, so that values in between need no tile of their own."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass

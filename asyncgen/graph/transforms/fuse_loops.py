@@ -1,7 +1,5 @@
 """Merges neighbouring loops, so that a piece is used up before the next is made."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from asyncgen.graph.control import ControlGraph

@@ -1,7 +1,5 @@
 """Turns a contraction into loops of multiplies, and moves the loads that feed it into them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Divides operations on whole result tiles as the accumulators are divided."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace

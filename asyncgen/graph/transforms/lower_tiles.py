@@ -1,7 +1,5 @@
 """Gives the transfers that feed multiplies their addresses, lane by lane."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Sets up each window's descriptor, and moves it on by additions where a loop moves its origin."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

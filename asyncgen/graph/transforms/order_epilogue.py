@@ -1,7 +1,5 @@
 """Makes results leave block by block, so that no schedule holds them all in registers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from asyncgen.graph.control import ControlGraph

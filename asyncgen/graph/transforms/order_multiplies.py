@@ -1,7 +1,5 @@
 """Puts the multiplies of each body in one order, and the transfers that feed them in the same."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from asyncgen.graph.control import ControlGraph

@@ -1,7 +1,5 @@
 """Lays the buffers out in LDS, and adds their offsets to the addresses."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from asyncgen.graph.control import ControlGraph

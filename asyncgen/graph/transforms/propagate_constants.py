@@ -1,7 +1,5 @@
 """Puts constant coordinates into the expressions that use them, and clears up what that decides."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Drops the orderings that no data needs, which leaves the rest to the scheduler."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Removes loads and assignments that would only put back what is there already."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass

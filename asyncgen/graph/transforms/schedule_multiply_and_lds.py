@@ -3,8 +3,6 @@
 Left alone, a scheduler may issue every load of a trip before its first multiply.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

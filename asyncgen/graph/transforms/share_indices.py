@@ -1,12 +1,10 @@
 """Computes an index once if it is used twice, and before a loop if the loop does not change it."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from asyncgen.graph.control import ControlGraph
 from asyncgen.graph.expressions import (
@@ -23,7 +21,7 @@ from asyncgen.graph.expressions import (
 from asyncgen.graph.operations import Assign, Loop, Operation, Transfer
 from asyncgen.graph.outline import Block, Body, build, outline, walk
 
-_Change: TypeAlias = Callable[[Expr], Index]
+type _Change = Callable[[Expr], Index]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Removes the sequence edges that other edges imply."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from asyncgen.graph.control import ControlGraph

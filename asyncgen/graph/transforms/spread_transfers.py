@@ -4,8 +4,6 @@ A scheduler looks one instruction ahead and cannot see round the back edge. It w
 in bursts, and a barrier right behind the LDS accesses that it has to wait for.
 """
 
-from __future__ import annotations
-
 import bisect
 import itertools
 from collections import Counter

@@ -1,7 +1,5 @@
 """Unrolls the loops whose trips are known, since registers cannot be indexed at run time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from asyncgen.graph.control import ControlGraph
