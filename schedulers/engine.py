@@ -130,7 +130,7 @@ class Engine:
                     found = settled.get(item._spelling)
                 except TypeError:  # a list among its modifiers
                     found = None
-                if found is None or found.constants:
+                if found is None or (found.constants and not found.serves(item._spelling)):
                     try:
                         found = prepare(item)
                     except AsyncgenError as error:

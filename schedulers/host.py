@@ -39,6 +39,13 @@ class Step:
         """Where its integer operands are. 1 equals 1.0 in a dict, so a lookup checks their type."""
         self.pending: Pending | None = None
 
+    def serves(self, spelling: Spelling) -> bool:
+        """Whether it is right for a spelling that equals its own."""
+        for index in self.constants:  # noqa: SIM110 - `all` takes twice as long
+            if type(spelling[1][index]) is not int:
+                return False
+        return True
+
 
 NO_STEP = Step(pseudo.pseudo_effects(pseudo.COMMENT), Route((), Form("", frozenset())), False)
 """What a comment is, and what a stream has while no instruction of its own is waiting."""

@@ -41,7 +41,7 @@ class Rater:
         """The first of those that cost least."""
         best, least = None, math.inf
         for stream in streams:
-            if stream.floor < least and stream.can_go():
+            if stream.floor < least and (stream.step.plain or stream.can_go()):
                 cost = self.rate(stream.leaf or stream)
                 if not cost:
                     self._least = 0

@@ -101,12 +101,8 @@ class Preparer:
             if len(self._sighted) >= _CAPACITY:
                 self._sighted.clear()
             self._sighted.add(sighting)
-        elif step := self.settled.get(spelling):
-            for index in step.constants:
-                if type(spelling[1][index]) is not int:
-                    break
-            else:
-                return step
+        elif (step := self.settled.get(spelling)) and step.serves(spelling):
+            return step
         try:
             step = self._prepare_anew(spelling)
         except AsyncgenError as error:
