@@ -9,6 +9,7 @@ from benchmarks.ticks import tick, ticks_each
 from benchmarks.workloads import WORKLOADS
 
 VARIED_ALLOWANCE = 1.5
+_RUNS = 7
 
 
 def main(scale: float = 1) -> None:
@@ -19,7 +20,7 @@ def main(scale: float = 1) -> None:
     print("|---|---|---|---|---|---|---|---|")
     for name, scheduler, rocroller, target, run in WORKLOADS:
         on_trio, on_asyncio, varied = (
-            anyio.run(ticks_each, functools.partial(run, scale, varied), backend=backend)
+            anyio.run(ticks_each, functools.partial(run, scale, varied), _RUNS, backend=backend)
             for backend, varied in (("trio", False), ("asyncio", False), ("trio", True))
         )
         print(

@@ -14,6 +14,7 @@ from observers.forecast import Forecast
 from observers.panel import Panel, Route
 from observers.protocol import Need
 from observers.timing import Timing
+from observers.waits.observer import Waits
 lazy from schedulers.engine import Engine
 
 if TYPE_CHECKING:
@@ -124,6 +125,7 @@ class Host(Protocol):
     strict: bool
     panel: Panel
     timing: Timing
+    waits: Waits
     engines: list[Engine]
     """The context's own, then those of schedulers that are being iterated by hand."""
     unused_schedulers: dict[object, None]

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,8 +13,6 @@ from schedulers.costs import Cost, LinearWeighted, cost_named
 from schedulers.host import Host
 from schedulers.stream import Stream
 
-_READY = operator.attrgetter("ready")
-
 
 class Rater:
     """Prices with any function."""
@@ -23,10 +20,9 @@ class Rater:
     def __init__(self, cost: Cost, ctx: Host) -> None:
         self.cost = cost
         self._ctx = ctx
-        self._least = math.inf
-        """The cost of what `cheapest` last returned."""
 
-    def rate(self, leaf: Stream) -> float:
+    def rate(self, leaf: Stream, own: bool = False) -> float:
+        """`own` says that it is a stream of this rater's scheduler, and not one nested deeper."""
         price = self.cost(self._ctx.peek(leaf.instruction))
         if not (isinstance(price, numbers.Real) and float(price) >= 0):
             raise AsyncgenError(
@@ -42,13 +38,12 @@ class Rater:
         best, least = None, math.inf
         for stream in streams:
             if stream.floor < least and (stream.step.plain or stream.can_go()):
-                cost = self.rate(stream.leaf or stream)
+                leaf = stream.leaf or stream
+                cost = self.rate(leaf, leaf is stream)
                 if not cost:
-                    self._least = 0
                     return stream
                 if cost < least or best is None:
                     best, least = stream, cost
-        self._least = least
         return best
 
 
@@ -67,23 +62,29 @@ class WeightedRater(Rater):
         self._now = 0
         self._stall_weight = cost.stall_cycles * CYCLES_PER_STATE
 
-    def rate(self, leaf: Stream) -> float:
+    def rate(self, leaf: Stream, own: bool = False) -> float:
         step, weights = leaf.step, self._weights
         effects = step.effects
+        form = effects.form
         needs = leaf.needs = step.route.needs(effects)
         leaf.turn = leaf.engine.chooser.turn
-        cost = leaf.floor = weights.class_weights[effects.form]
+        cost = floor = weights.class_weights[form]
         if step.pending:
             cost += weights.registers * step.pending.allocates
         waits: Sequence[tuple[Any, int]] = ()
-        if len(needs) == 1 and (counter := needs[0].what) in self._counters:
-            waits = ((counter, needs[0].count),)  # The usual case, without making the wait.
-            cost += weights.waits
-        elif needs:
-            nops, waits = summarize(self._meet(needs))
-            cost += weights.nops * nops + weights.waits * len(waits)
-        if weights.queue_depth and effects.form.counters:
-            cost += weights.queue_depth * self._timing.queue_depth(effects.form)
+        if needs:
+            need = needs[0]
+            if len(needs) == 1 and need.what in self._counters:
+                waits = ((need.what, need.count),)  # The usual case, without making the wait.
+                cost += weights.waits
+                leaf.awaits = step, need
+            else:
+                nops, waits = summarize(self._meet(needs))
+                cost += weights.nops * nops + weights.waits * len(waits)
+        if own:
+            leaf.floor = floor
+        if form.counters and weights.queue_depth:
+            cost += weights.queue_depth * self._timing.queue_depth(form)
         if self._stall_weight:
             ready = leaf.ready = self._timing.ready(effects, waits)
             if ready > self._now:
@@ -92,29 +93,40 @@ class WeightedRater(Rater):
 
 
 class StallRater(WeightedRater):
+    def __init__(self, cost: LinearWeighted, ctx: Host) -> None:
+        super().__init__(cost, ctx)
+        self._persists = ctx.waits.persists
+
     def is_free(self, leaf: Stream) -> bool:
         self._now = self._timing.now()
         return not self.rate(leaf)
 
     def cheapest(self, streams: Iterable[Stream]) -> Stream | None:
-        # Those known to stall go last, when a cheap one may have ruled them out.
+        # Those known to stall or to need a wait go last, when a cheap one may have ruled them out.
         now = self._now = self._timing.now()
-        free, stalled, first = [], [], None
+        best, least, first = None, math.inf, None
+        dear = []
         for stream in streams:
             first = first or stream
+            step, need = stream.awaits
+            bound = self._weights.waits if step is stream.step and self._persists(need) else 0
             if stream.ready > now and not stream.group:
-                stalled.append(stream)
-            else:
-                free.append(stream)
-        best, least = Rater.cheapest(self, free), self._least
-        if len(stalled) > 1:
-            stalled.sort(key=_READY)
-        for stream in stalled:
-            bound = self._stall_weight * (stream.ready - now)
+                bound += self._stall_weight * (stream.ready - now)
+            if bound:
+                dear.append((bound + stream.floor, stream.position, stream))
+            elif stream.floor < least and (stream.step.plain or stream.can_go()):
+                leaf = stream.leaf or stream
+                cost = self.rate(leaf, leaf is stream)
+                if not cost:
+                    return stream
+                if cost < least:
+                    best, least = stream, cost
+        dear.sort()
+        for bound, _, stream in dear:
             if bound > least:
                 break
-            if bound + stream.floor <= least and stream.can_go():
-                cost = self.rate(stream)
+            if stream.can_go():
+                cost = self.rate(stream, own=True)
                 if not best or cost < least or (cost == least and _precedes(stream, best, first)):
                     best, least = stream, cost
         return best

@@ -1,10 +1,11 @@
 """A stream's place in the tree of schedulers."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Hashable, Iterable, Sequence
+from typing import Any
 
 from asyncgen.ir.instruction import Instruction
 from observers.protocol import Need
-from schedulers.host import NO_STEP
+from schedulers.host import NO_STEP, Step
 from schedulers.strands import SETTLED, SETTLED_STRAND
 lazy from schedulers.engine import Engine
 lazy from schedulers.scheduler import Scheduler
@@ -17,6 +18,7 @@ class Stream:
     """A producer, with all that it yields in turn. Policies use `can_go` and `position`."""
 
     __slots__ = (
+        "awaits",
         "before",
         "ended",
         "engine",
@@ -76,6 +78,8 @@ class Stream:
         """Where it is parked, if it is; see lots.py."""
         self.floor = 0.0
         """The waiting instruction cannot cost less than this."""
+        self.awaits: tuple[Step | None, Any] = (None, None)
+        """The last step that a cost found to need just a wait, and that need."""
         self.ready = 0
         """When it stops stalling, as a cost last saw it; see `Timing.ready`."""
         self.leading: list[Instruction] | None = []

@@ -1,6 +1,7 @@
 """Checking an instruction against a target, and working out what it does there."""
 
 import functools
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -118,7 +119,7 @@ class Binder:
             for slot, operand in zip(encoding.slots, match.operands, strict=True)
         )
         behaviour = semantics.behaviour(encoding, match.modifiers)
-        roles = tuple(slot.role for slot in encoding.slots)
+        roles = tuple(sys.intern(slot.role) for slot in encoding.slots)  # Compared very often.
         form = _form(
             target.name, encoding.name, behaviour.traits, roles, behaviour.counters, encoding.passes
         )

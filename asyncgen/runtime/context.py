@@ -26,6 +26,7 @@ from observers.panel import Panel, as_observer
 from observers.protocol import Clock, Observer
 from observers.safety import safety_observers
 from observers.timing import Timing
+from observers.waits.observer import Waits
 from schedulers.closing import close_all
 from schedulers.engine import Engine
 from schedulers.pacing import Pacer
@@ -60,6 +61,7 @@ class Context:
         clock = Clock()
         self.timing = Timing(self.target, clock)
         built_in = [*safety_observers(self.target, clock), self.timing]
+        self.waits = next(observer for observer in built_in if isinstance(observer, Waits))
         self.panel = Panel([*built_in, *map(as_observer, observers)], clock, Padder(self.target))
         self._allocator = Allocator(self.target, strict, self._freed)
         self.pressure = self._allocator.pressure

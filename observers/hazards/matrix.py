@@ -25,11 +25,10 @@ _DENSE = ("dst", "src0", "src1", "src2")
 
 def accumulator(mfma: Effects) -> int:
     """SrcC. A sparse MFMA adds to its destination."""
-    roles = mfma.form.roles
-    if "src2" not in roles:
-        return mfma.writes
-    addend = mfma.operands[3 if roles[0] == "dst" else 2]
-    return addend.mask if type(addend) is Fixed else 0
+    if mfma.form.roles == _DENSE:
+        addend = mfma.operands[3]
+        return addend.mask if type(addend) is Fixed else 0
+    return mfma.mask("src2") if "src2" in mfma.form.roles else mfma.writes
 
 
 def factors(mfma: Effects) -> int:

@@ -116,10 +116,9 @@ class Hazards(FlowObserver[State]):
 
         def peek(effects: Effects) -> Sequence[Need]:
             needs: Sequence[Need] = ()
+            now = clock.now
             for window, reach in checked:
-                if window.closes > clock.now and (
-                    window.registers & effects.touched or window.implied
-                ):
+                if window.closes > now and (window.registers & effects.touched or window.implied):
                     needs = self._search(window, reach, effects, needs)
             return needs
 

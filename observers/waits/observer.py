@@ -175,6 +175,10 @@ class Waits(FlowObserver[State]):
         counters = tuple(map(youngest, one[0], other[0], strict=True))
         return counters, tuple(map(operator.and_, one[1], other[1], strict=True))
 
+    def persists(self, need: Need) -> bool:
+        """Whether an instruction that had this need surely still needs a wait."""
+        return need.reason is LOAD and self._named[str(need.what)].registers & need.registers != 0
+
     def _need(self, counter: Counter, access: Access, reason: Reason, registers: int = 0) -> Need:
         number, _, effects, instruction = access
         left = counter.issued - number

@@ -393,6 +393,16 @@ async def test_the_shortcuts_for_weights_choose_as_the_plain_function_does(polic
     assert outputs[0] == outputs[1]
 
 
+async def test_an_outer_schedulers_weights_do_not_sway_an_inner_one():
+    ctx, v0 = Context("gfx90a"), reg("v0")
+    zero = {"nops": 0, "waits": 0, "stall_cycles": 0, "queue_depth": 0, "registers": 0}
+    dear, cheap = op.s_sleep(1), op.v_mov_b32(v0, 1)
+    inner = Priority(ctx, dear, cheap, cost=LinearWeighted(**zero, classes={"salu": 2, "valu": 1}))
+    outer = LinearWeighted(**zero, classes={"salu": 3, "valu": 9})
+    await ctx.schedule(Priority(ctx, inner, op.s_sleep(2), cost=outer))
+    assert code(ctx) == ["s_sleep 2", "v_mov_b32 v0, 1", "s_sleep 1"]
+
+
 @pytest.mark.parametrize("seed", range(30))
 async def test_nested_costs_choose_as_if_every_level_were_asked(seed):
     def tree(ctx, draw, policies, costs, depth):
