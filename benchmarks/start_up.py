@@ -36,7 +36,7 @@ _COMMANDS = {
 
 def _milliseconds(*arguments: str) -> float:
     times = []
-    for _ in range(5):
+    for _ in range(15):
         with tempfile.TemporaryDirectory() as folder:  # A new one, so that no sweep resumes.
             for name, text in _FILES.items():
                 Path(folder, name).write_text(_TARGET + text)

@@ -126,10 +126,15 @@ class Host(Protocol):
     panel: Panel
     timing: Timing
     waits: Waits
-    engines: list[Engine]
-    """The context's own, then those of schedulers that are being iterated by hand."""
     unused_schedulers: dict[object, None]
-    deferrals: Deferrals
+
+    # A protocol evaluates its fields' annotations at once, which would import these too soon.
+    @property
+    def engines(self) -> list[Engine]:
+        """The context's own, then those of schedulers that are being iterated by hand."""
+
+    @property
+    def deferrals(self) -> Deferrals: ...
 
     @property
     def random(self) -> Random: ...

@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that all start quickly."""
+"""The commands. Their imports are lazy, so that each loads only what it runs."""
 
 import gc
 import os

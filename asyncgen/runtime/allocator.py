@@ -193,8 +193,8 @@ class Allocator:
         self.version += 1
         if value.index is None:
             return
-        for view in value.views:
-            view.placed = None
+        while value.views:  # Each refers to the value, and cycles wait for the garbage collector.
+            value.views.pop().placed = None
         del self._holders[value]
         self._vacated |= value.mask & ~self.unwritten
         self.unwritten &= ~value.mask

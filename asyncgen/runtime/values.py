@@ -107,5 +107,5 @@ class Allocation:
         return locate(*self._origin)
 
     def __repr__(self) -> str:
-        place = "" if self.index is None else f" in {self.views[0]}"
+        place = "" if self.index is None else f" in {numbered(self.file, self.index, self.width)}"
         return f"{self.name + ', ' if self.name else ''}the {self.kind} of {self.source}{place}"
