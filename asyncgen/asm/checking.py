@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from asyncgen.asm.feasible import feasible_blocks
 from asyncgen.asm.findings import Finding, Level, grouped
+from asyncgen.asm.garbage import uncollected
 from asyncgen.asm.program import Assembly, Program, listing_of
 from asyncgen.asm.redundancy import redundant_padding
 from asyncgen.asm.shifts import unsafe_shifts
@@ -38,6 +39,7 @@ def check(
     return check_program(Program(listing_of(assembly, arch, include)), notes=notes)
 
 
+@uncollected()
 def check_program(program: Program, *, notes: bool = False) -> list[Finding]:
     code, instructions = program.code, program.instructions
     panel = program.panel(checking=True)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from asyncgen.asm.garbage import uncollected
 from asyncgen.asm.program import Assembly, Program, listing_of
 from asyncgen.asm.shifts import unsafe_shifts
 from asyncgen.errors import InstructionError
@@ -20,6 +21,7 @@ def repair(
     return repair_program(Program(listing_of(assembly, arch, include)))
 
 
+@uncollected()
 def repair_program(program: Program) -> bytes:
     for index in unsafe_shifts(program):
         raise InstructionError(

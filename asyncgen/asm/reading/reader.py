@@ -1,10 +1,10 @@
 """From a file or text to a Listing, by whichever way it needs."""
 
-import gc
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from asyncgen.asm.garbage import uncollected
 from asyncgen.asm.listing import Listing, decode
 from asyncgen.asm.reading.branches import Branches
 from asyncgen.asm.reading.comments import without_blocks
@@ -98,15 +98,9 @@ def _filled(
     addresses: Mapping[int, int] | None = None,
 ) -> Listing:
     parser = Parser(listing, lines, sources)
-    # Nothing made here is garbage, and looking for some would add a third to the time.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with uncollected():
         parser.parse()
         if parser.data:
             decode_words(parser)
         Branches(parser, addresses).resolve()
-    finally:
-        if collecting:
-            gc.enable()
     return listing
