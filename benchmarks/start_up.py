@@ -7,12 +7,18 @@ import tempfile
 import time
 from pathlib import Path
 
-_LOOP = "import trio\nasync def main():\n    {}\ntrio.run(main)"
-_SCHEDULE = (
-    "from asyncgen import Context, op, reg; from schedulers import Priority; "
-    "ctx = Context('gfx942'); "
-    "await ctx.schedule(Priority(ctx, op.ds_read_b32(reg('v1'), reg('v0')), op.s_nop(0)))"
-)
+_FIRST_SCHEDULE = """
+import time, trio
+async def main():
+    start = time.perf_counter()
+    from asyncgen import Context, op, reg
+    from schedulers import Priority
+    ctx = Context("gfx942")
+    await ctx.schedule(Priority(ctx, op.ds_read_b32(reg("v1"), reg("v0")), op.s_nop(0)))
+    print(time.perf_counter() - start)
+trio.run(main)
+"""
+_RUNS = 15
 # An installed package has its bytecode.
 _CACHING = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 _TARGET = '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\n'
@@ -36,7 +42,7 @@ _COMMANDS = {
 
 def _milliseconds(*arguments: str) -> float:
     times = []
-    for _ in range(15):
+    for _ in range(_RUNS):
         with tempfile.TemporaryDirectory() as folder:  # A new one, so that no sweep resumes.
             for name, text in _FILES.items():
                 Path(folder, name).write_text(_TARGET + text)
@@ -49,8 +55,8 @@ def _milliseconds(*arguments: str) -> float:
 
 def main() -> None:
     print("| Job | Milliseconds |\n|---|---|")
-    idle = _milliseconds("-c", _LOOP.format("pass"))
-    added = _milliseconds("-c", _LOOP.format(_SCHEDULE)) - idle
+    first = [sys.executable, "-c", _FIRST_SCHEDULE]
+    added = 1000 * min(float(subprocess.check_output(first, env=_CACHING)) for _ in range(_RUNS))
     print(f"| Importing and a first schedule, beyond starting trio | {added:.0f} |")
     for job, command in _COMMANDS.items():
         print(f"| {job} | {_milliseconds('-m', 'asyncgen', *command.split()):.0f} |", flush=True)
