@@ -56,13 +56,10 @@ class Panel:
         pads = []
         for pad in self.padder.meet(needs):
             effects, instruction, met = pad
-            route = self.routes[effects.form]
             # Padding other than nops and waits may need padding of its own.
-            if type(met[0].what) is not str and (own := route.needs(effects)):
+            if type(met[0].what) is not str and (own := self.needs(effects)):
                 pads += self.pad(own)
-            self.clock.now += effects.wait_states
-            for observe in route.observes:
-                observe(effects, instruction)
+            self.observe(effects, instruction)
             pads.append(pad)
         return pads
 

@@ -30,7 +30,7 @@ class RoundRobin(Scheduler):
         streams, last = self.streams, self.last
         first = 0 if last is None else last.position + (not last.ended)
         following = streams[first if first < len(streams) else 0]
-        if following.step.plain or following.can_go():
+        if following.can_go():
             return following
         return next((s for s in self.hopefuls(first) if s.can_go()), None)
 
@@ -42,7 +42,7 @@ class Random(Scheduler):
         # Of the generator's methods, only `random` gives the same numbers in every Python.
         draw, streams = self.ctx.random.random, self.streams
         stream = streams[int(draw() * len(streams))]
-        if stream.step.plain or stream.can_go():
+        if stream.can_go():
             return stream
         for _ in range(len(streams) // _STREAMS_PER_REDRAW):
             if (stream := streams[int(draw() * len(streams))]).can_go():
@@ -56,7 +56,7 @@ class ByCost(Scheduler):
 
     def __init__(self, ctx: Host, *producers: Producer, cost: Cost | str = min_nops) -> None:
         super().__init__(ctx, *producers)
-        self.rater = rater(cost, ctx)
+        self.rater = rater(cost, self)
 
 
 class Priority(ByCost):

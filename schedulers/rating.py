@@ -10,20 +10,21 @@ from asyncgen.ir.instruction import cite
 from observers.figures import CYCLES_PER_STATE
 from observers.padding import summarize
 from schedulers.costs import Cost, LinearWeighted, cost_named
-from schedulers.host import Host
+from schedulers.scheduler import Scheduler
 from schedulers.stream import Stream
 
 
 class Rater:
     """Prices with any function."""
 
-    def __init__(self, cost: Cost, ctx: Host) -> None:
+    def __init__(self, cost: Cost, group: Scheduler) -> None:
         self.cost = cost
-        self._ctx = ctx
+        self._group = group
+        self._least = math.inf
+        """The cost of what `cheapest` last returned."""
 
-    def rate(self, leaf: Stream, own: bool = False) -> float:
-        """`own` says that it is a stream of this rater's scheduler, and not one nested deeper."""
-        price = self.cost(self._ctx.peek(leaf.instruction))
+    def rate(self, leaf: Stream) -> float:
+        price = self.cost(self._group.ctx.peek(leaf.instruction))
         if not (isinstance(price, numbers.Real) and float(price) >= 0):
             raise AsyncgenError(
                 f"a cost is a number and never negative, but {cite(leaf.instruction)} got {price}"
@@ -37,13 +38,14 @@ class Rater:
         """The first of those that cost least."""
         best, least = None, math.inf
         for stream in streams:
-            if stream.floor < least and (stream.step.plain or stream.can_go()):
-                leaf = stream.leaf or stream
-                cost = self.rate(leaf, leaf is stream)
+            if stream.floor < least and stream.can_go():
+                cost = self.rate(stream.leaf or stream)
                 if not cost:
+                    self._least = 0
                     return stream
                 if cost < least or best is None:
                     best, least = stream, cost
+        self._least = least
         return best
 
 
@@ -53,8 +55,9 @@ class WeightedRater(Rater):
     It leaves on each stream what the observers said, and bounds that spare pricing it again.
     """
 
-    def __init__(self, cost: LinearWeighted, ctx: Host) -> None:
-        super().__init__(cost, ctx)
+    def __init__(self, cost: LinearWeighted, group: Scheduler) -> None:
+        super().__init__(cost, group)
+        ctx = group.ctx
         self._weights = cost
         self._timing = ctx.timing
         self._meet = ctx.panel.padder.meet
@@ -62,7 +65,7 @@ class WeightedRater(Rater):
         self._now = 0
         self._stall_weight = cost.stall_cycles * CYCLES_PER_STATE
 
-    def rate(self, leaf: Stream, own: bool = False) -> float:
+    def rate(self, leaf: Stream) -> float:
         step, weights = leaf.step, self._weights
         effects = step.effects
         form = effects.form
@@ -81,7 +84,7 @@ class WeightedRater(Rater):
             else:
                 nops, waits = summarize(self._meet(needs))
                 cost += weights.nops * nops + weights.waits * len(waits)
-        if own:
+        if leaf.parent is self._group:  # A nested scheduler has weights of its own.
             leaf.floor = floor
         if form.counters and weights.queue_depth:
             cost += weights.queue_depth * self._timing.queue_depth(form)
@@ -93,9 +96,9 @@ class WeightedRater(Rater):
 
 
 class StallRater(WeightedRater):
-    def __init__(self, cost: LinearWeighted, ctx: Host) -> None:
-        super().__init__(cost, ctx)
-        self._persists = ctx.waits.persists
+    def __init__(self, cost: LinearWeighted, group: Scheduler) -> None:
+        super().__init__(cost, group)
+        self._persists = group.ctx.waits.persists
 
     def is_free(self, leaf: Stream) -> bool:
         self._now = self._timing.now()
@@ -104,8 +107,7 @@ class StallRater(WeightedRater):
     def cheapest(self, streams: Iterable[Stream]) -> Stream | None:
         # Those known to stall or to need a wait go last, when a cheap one may have ruled them out.
         now = self._now = self._timing.now()
-        best, least, first = None, math.inf, None
-        dear = []
+        cheap, dear, first = [], [], None
         for stream in streams:
             first = first or stream
             step, need = stream.awaits
@@ -114,19 +116,15 @@ class StallRater(WeightedRater):
                 bound += self._stall_weight * (stream.ready - now)
             if bound:
                 dear.append((bound + stream.floor, stream.position, stream))
-            elif stream.floor < least and (stream.step.plain or stream.can_go()):
-                leaf = stream.leaf or stream
-                cost = self.rate(leaf, leaf is stream)
-                if not cost:
-                    return stream
-                if cost < least:
-                    best, least = stream, cost
+            else:
+                cheap.append(stream)
+        best, least = Rater.cheapest(self, cheap), self._least
         dear.sort()
         for bound, _, stream in dear:
             if bound > least:
                 break
             if stream.can_go():
-                cost = self.rate(stream, own=True)
+                cost = self.rate(stream)
                 if not best or cost < least or (cost == least and _precedes(stream, best, first)):
                     best, least = stream, cost
         return best
@@ -138,10 +136,10 @@ def _precedes(one: Stream, other: Stream, first: Stream | None) -> bool:
     return (one.position < start, one.position) < (other.position < start, other.position)
 
 
-def rater(cost: Cost | str, ctx: Host) -> Rater:
+def rater(cost: Cost | str, group: Scheduler) -> Rater:
     function = cost_named(cost) if isinstance(cost, str) else cost
     if type(function) is LinearWeighted:
-        return (StallRater if function.stall_cycles else WeightedRater)(function, ctx)
+        return (StallRater if function.stall_cycles else WeightedRater)(function, group)
     if isinstance(function, type) or not callable(function):
         raise AsyncgenError(f"a cost is a function or a name, such as LinearWeighted(); not {cost}")
-    return Rater(function, ctx)
+    return Rater(function, group)
